@@ -1,0 +1,1 @@
+"""The bundled configs. The wheel ships this folder as `hallucinate_jax.configs`."""

@@ -1,0 +1,37 @@
+"""Completes what a sensor could not see, learned without paired ground truth."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from hallucinate_jax.errors import InputError
+from hallucinate_jax.grids import UNKNOWN
+
+if TYPE_CHECKING:
+    from hallucinate_jax.config import load_config
+    from hallucinate_jax.inference.model import Completion, Model, load
+    from hallucinate_jax.training.experiment import train_and_evaluate
+
+__all__ = [
+    "UNKNOWN",
+    "Completion",
+    "InputError",
+    "Model",
+    "load",
+    "load_config",
+    "train_and_evaluate",
+]
+
+# Imported on first use, so that `--help` and the file readers do not wait for JAX.
+_MODULES = {
+    "Completion": "inference.model",
+    "Model": "inference.model",
+    "load": "inference.model",
+    "load_config": "config",
+    "train_and_evaluate": "training.experiment",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

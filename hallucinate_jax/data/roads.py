@@ -1,0 +1,144 @@
+"""Road training data, from users' files or, where none are given, from generated towns."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from hallucinate_jax.data import priors
+from hallucinate_jax.data.dataset import Dataset, held_out_count
+from hallucinate_jax.data.road_sensor import sense
+from hallucinate_jax.data.towns import generate_town
+from hallucinate_jax.errors import InputError, about
+from hallucinate_jax.formats.grid_files import read_file, read_stack
+from hallucinate_jax.formats.paths import find_files
+from hallucinate_jax.grids import UNKNOWN, Cases, Legend, format_shape
+
+_VALIDATION_CASES = 1000
+# With fewer maps than this, validation takes a strip of each rather than whole maps.
+_MAPS_TO_SPARE_ONE = 5
+
+
+@dataclasses.dataclass(frozen=True)
+class RoadData:
+    """The `data` section of a road config; docs/configs.md describes the fields."""
+
+    prior: str
+    observed: str
+    prior_legend: str
+    observed_legend: str
+    shape: tuple[int, ...]
+    prior_count: int
+    window_share: float
+    towns: int
+    simulated_count: int
+
+    def load(self, classes: int, validation_share: float, rng: np.random.Generator) -> Dataset:
+        real = self._read_observed(classes) if self.observed else None
+        shape = self.shape if real is None else real.shape[1:]
+        if self.prior:
+            maps = self._read_maps(classes, shape)
+        else:
+            size = max(1024, 4 * max(shape))
+            maps = [generate_town(rng, size) for _ in range(self.towns)]
+        maps, held_out_maps = _split_maps(maps, shape, validation_share)
+
+        with about(self.prior or "data.shape"):
+            prior = _cut(maps, shape, self.prior_count, self.window_share, rng)
+            truth = _cut(held_out_maps, shape, _VALIDATION_CASES, 0, rng)[:_VALIDATION_CASES]
+            if real is None:
+                views = _cut(maps, shape, self.simulated_count, 0, rng)[: self.simulated_count]
+                simulated = {"validation": Cases(sense(truth, rng), truth, synthetic=True)}
+                return Dataset(prior, sense(views, rng), simulated if len(truth) else {})
+
+        observed, held_out = np.split(
+            real, [len(real) - held_out_count(len(real), validation_share)]
+        )
+        masks = held_out if len(held_out) else observed
+        validation = {
+            "validation_map": _hide(truth, masks, rng)._replace(synthetic=not self.prior),
+            "validation_sensor": _hide(held_out, observed, rng),
+        }
+        usable = {name: cases for name, cases in validation.items() if cases.hidden.any()}
+        return Dataset(prior, observed, usable)
+
+    def _read_observed(self, classes: int) -> np.ndarray:
+        legend = Legend(classes, self.observed_legend, "--config.data.observed_legend")
+        observed = read_stack(self.observed, legend, 2, ("observed", "grids"))
+        if not (observed == priors.ROAD).any():
+            raise InputError(
+                f"{self.observed}: no cell is road (1); say which value is with {legend.option}"
+            )
+        if not (observed == UNKNOWN).any():
+            raise InputError(
+                f"{self.observed}: no cell is unknown ({UNKNOWN}), so there is nothing to learn "
+                f"to fill; say which value is with {legend.option}, such as 0=unknown"
+            )
+        return observed
+
+    def _read_maps(self, classes: int, shape: Sequence[int]) -> list[np.ndarray]:
+        legend = Legend(classes, self.prior_legend, "--config.data.prior_legend")
+        maps: list[np.ndarray] = []
+        for path in find_files(self.prior):
+            grids = read_file(path, legend, 2, ("grids", "prior")).grids
+            if np.less(grids.shape[1:], shape).any():
+                raise InputError(
+                    f"{path}: is {format_shape(grids.shape[1:])}; a prior must be at least as "
+                    f"large as the {format_shape(shape)} grids to complete"
+                )
+            has_unknown = (grids == UNKNOWN).any()
+            if has_unknown and not (grids == priors.ROAD).any():
+                raise InputError(
+                    f"{path}: has no road (1), and {UNKNOWN} means unknown; "
+                    f"if white is road, add {legend.option}=255=1"
+                )
+            if has_unknown and grids.shape[1:] == tuple(shape):
+                raise InputError(f"{path}: has unknown cells; a prior grid must be complete")
+            maps.extend(grids)
+        if not any((road_map == priors.ROAD).any() for road_map in maps):
+            raise InputError(
+                f"{self.prior}: no cell is road (1); say which value is with {legend.option}"
+            )
+        return maps
+
+
+def _split_maps(
+    maps: list[np.ndarray], shape: Sequence[int], share: float
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Training and validation maps that share no cell."""
+    if len(maps) >= _MAPS_TO_SPARE_ONE or not share:
+        kept = len(maps) - held_out_count(len(maps), share)
+        return maps[:kept], maps[kept:]
+    training, validation = [], []
+    for road_map in maps:
+        rows = max(round(len(road_map) * share), 2 * max(shape))
+        if 3 * rows <= len(road_map) and (road_map[-rows:] == priors.ROAD).any():
+            validation.append(road_map[-rows:])
+            road_map = road_map[:-rows]
+        training.append(road_map)
+    return training, validation
+
+
+def _cut(
+    maps: list[np.ndarray],
+    shape: Sequence[int],
+    count: int,
+    window_share: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """The maps that are grids already, and `count` grids from any larger ones, shuffled."""
+    ready = [road_map for road_map in maps if road_map.shape == tuple(shape)]
+    large = [road_map for road_map in maps if road_map.shape != tuple(shape)]
+    parts = [np.array(ready, np.uint8).reshape(-1, *shape)]
+    if large:
+        windows = round(count * window_share)
+        parts.append(priors.sliding_windows(large, shape, windows, rng))
+        parts.append(priors.driver_views(large, shape, count - windows, rng))
+    grids = np.concatenate(parts)
+    rng.shuffle(grids)
+    return grids
+
+
+def _hide(truth: np.ndarray, masks: np.ndarray, rng: np.random.Generator) -> Cases:
+    """Cases in which each grid is unknown wherever a random one of `masks` is."""
+    return Cases(np.where(rng.choice(masks, len(truth)) == UNKNOWN, UNKNOWN, truth), truth)

@@ -1,0 +1,1 @@
+"""Metrics, score tables and pictures. Nothing here knows about models."""

@@ -1,0 +1,21 @@
+"""The methods by the names that configs and saved models use."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hallucinate_jax.errors import InputError
+from hallucinate_jax.methods.interface import Method
+from hallucinate_jax.methods.three_pair import ThreePair
+
+_METHODS: dict[str, Any] = {"three_pair": ThreePair}
+
+
+def build_method(settings: Mapping[str, Any], network: Mapping[str, Any], classes: int) -> Method:
+    """The method that a config's `method` and `network` sections describe."""
+    fields = dict(settings)
+    name = fields.pop("name")
+    if name not in _METHODS:
+        raise InputError(f"method.name: {name!r} is not a method; use one of {list(_METHODS)}")
+    if "encoder" in network and len(network["encoder"]) != len(network["decoder"]) + 1:
+        raise InputError("network.decoder: must list one level fewer than network.encoder")
+    return _METHODS[name](**fields).build(network, classes)

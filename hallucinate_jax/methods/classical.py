@@ -1,0 +1,25 @@
+"""Fills that need no training. They stand beside the model in every score table."""
+
+import numpy as np
+from scipy import ndimage
+
+from hallucinate_jax.grids import UNKNOWN, fill_unknown
+from hallucinate_jax.methods.preselection import mean_of_best
+
+
+def nearest_cell(observed: np.ndarray) -> np.ndarray:
+    """Gives each cell of [N, *space] the class of the nearest known one, or 0 if there is none."""
+    filled = np.zeros_like(observed)
+    for grid, result in zip(observed, filled, strict=True):
+        unknown = grid == UNKNOWN
+        if not unknown.all():
+            nearest = ndimage.distance_transform_edt(
+                unknown, return_distances=False, return_indices=True
+            )
+            result[:] = grid[tuple(nearest)]
+    return filled
+
+
+def retrieval(observed: np.ndarray, prior: np.ndarray, count: int) -> np.ndarray:
+    """Fills each grid with the majority of the `count` priors that match it best."""
+    return fill_unknown(observed, mean_of_best(observed, prior, count) > 0.5)

@@ -1,0 +1,50 @@
+"""The one interface between a method and the training loop."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+# Flax variables by network name: {"unet": {"params": ..., "batch_stats": ...}}.
+Variables = dict[str, dict[str, Any]]
+# Named tables of arrays. A batch takes the same rows from all the arrays of one table.
+Tables = dict[str, dict[str, np.ndarray]]
+Batch = dict[str, dict[str, jax.Array]]
+
+
+class Outcome(NamedTuple):
+    """What a loss gives besides its value: collections that changed, and figures to log."""
+
+    updated: Variables
+    logs: dict[str, jax.Array]
+
+
+class Objective(NamedTuple):
+    """A loss, as a function of variables, batch and key, and the networks that it trains."""
+
+    loss: Callable[[Variables, Batch, jax.Array], tuple[jax.Array, Outcome]]
+    trains: tuple[str, ...]
+
+
+class Stage(NamedTuple):
+    """Objectives that each step minimises in turn, for a share of the run's steps."""
+
+    objectives: tuple[Objective, ...]
+    share: float = 1.0
+
+
+class Method(NamedTuple):
+    """A trainable way to fill grids.
+
+    Attributes:
+        init: (key, grids [B, *space]) to fresh variables.
+        tables: (prior, observed) to the arrays that batches are drawn from.
+        stages: The stages of training, in order.
+        predict: (variables, grids [B, *space]) to probabilities [B, *space, K].
+    """
+
+    init: Callable[[jax.Array, jax.Array], Variables]
+    tables: Callable[[np.ndarray, np.ndarray], Tables]
+    stages: tuple[Stage, ...]
+    predict: Callable[[Variables, jax.Array], jax.Array]

@@ -1,0 +1,104 @@
+"""A whole run: load the data, train or resume, score, and leave the results in a workdir."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+from ml_collections import ConfigDict
+from PIL import Image
+from tensorboardX import SummaryWriter
+from tqdm.auto import tqdm
+
+from hallucinate_jax.config import check_config
+from hallucinate_jax.data.dataset import Dataset
+from hallucinate_jax.data.worlds import load_data
+from hallucinate_jax.evaluation import pictures
+from hallucinate_jax.formats.paths import PathLike
+from hallucinate_jax.grids import Cases
+from hallucinate_jax.inference import storage
+from hallucinate_jax.inference.comparison import Comparison, compare_model, save_comparisons
+from hallucinate_jax.inference.model import Model, load
+from hallucinate_jax.training import checkpoints, loop, record
+from hallucinate_jax.training.recipe import Recipe
+
+
+def train_and_evaluate(config: ConfigDict, workdir: PathLike) -> dict[str, Comparison]:
+    """Trains, or resumes the run in `workdir`, and returns the scores of each set of cases."""
+    settings = config.to_dict()
+    folder = Path(workdir).expanduser()
+    # Settings are checked first, since loading the data takes a while.
+    check_config(settings)
+    record.check_unused(folder)
+    recipe = Recipe(**settings["train"])
+    spec = storage.ModelSpec(
+        config.data.classes, config.data.shape, settings["method"], settings["network"]
+    )
+    spec.build()
+
+    dataset, cases = load_data(settings["data"], config.seed)
+    spec = dataclasses.replace(spec, shape=dataset.prior.shape[1:])
+    if done := checkpoints.latest_step(folder):
+        record.check_resumable(folder, settings, dataset, done)
+    record.write_record(folder, settings, dataset)
+    retrieval = storage.Retrieval(
+        dataset.prior[: config.method.preselect_from], config.method.preselect_count
+    )
+    storage.save_retrieval(folder / storage.RETRIEVAL_FILE, retrieval)
+
+    with SummaryWriter(str(folder / "tensorboard"), purge_step=done + 1) as writer:
+        _train(spec, dataset, recipe, config.seed, folder, writer)
+        model = load(folder)
+        comparisons = {name: compare_model(model, each, retrieval) for name, each in cases.items()}
+        save_comparisons(folder / "metrics.json", comparisons)
+        for name, comparison in comparisons.items():
+            group = f"{name}_synthetic" if comparison.synthetic else name
+            for metric, value in comparison.scores["model"].items():
+                if value is not None:
+                    writer.add_scalar(f"{group}/{metric}", value, recipe.steps)
+        if cases:
+            picture = _draw_examples(model, *next(iter(cases.items())))
+            pictures.save_picture(picture, folder / "examples.png")
+            writer.add_image("examples", np.asarray(picture), recipe.steps, dataformats="HWC")
+    return comparisons
+
+
+def _train(
+    spec: storage.ModelSpec,
+    dataset: Dataset,
+    recipe: Recipe,
+    seed: int,
+    folder: Path,
+    writer: SummaryWriter,
+) -> None:
+    """Brings the checkpoints and the model file of `folder` to the recipe's last step."""
+    method = spec.build()
+    done = checkpoints.latest_step(folder)
+    with checkpoints.open_checkpoints(folder) as manager:
+        first = loop.start(method, recipe, seed, spec.shape, abstract=bool(done))
+        if done:
+            first = checkpoints.restore(manager, first)
+            tqdm.write(f"Resuming {folder} at step {done} of {recipe.steps}.")
+            storage.save_model(folder / storage.MODEL_FILE, spec, first.variables)
+        if done == recipe.steps:
+            return
+        tables = method.tables(dataset.prior, dataset.observed)
+        with tqdm(
+            desc="training", total=recipe.steps, initial=done, unit="step", mininterval=1
+        ) as bar:
+            for step, state, logs in loop.train(method, tables, recipe, seed, first):
+                bar.set_postfix(loss=f"{logs['loss']:.3f}", refresh=False)
+                bar.update(step - bar.n)
+                for name, value in logs.items():
+                    writer.add_scalar(f"train/{name}", value, step)
+                if step % recipe.checkpoint_every == 0 or step == recipe.steps:
+                    checkpoints.save(manager, step, state)
+                    storage.save_model(folder / storage.MODEL_FILE, spec, state.variables)
+
+
+def _draw_examples(model: Model, name: str, cases: Cases) -> Image.Image:
+    rows = pictures.example_rows(len(cases.truth))
+    grid, probabilities = model.complete(cases.observed[rows])
+    caption = f"{name} cases, evenly spaced" + (" (synthetic)" if cases.synthetic else "")
+    return pictures.completion_picture(
+        cases.observed[rows], probabilities, grid, cases.truth[rows], model.classes, caption
+    )

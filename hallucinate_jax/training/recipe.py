@@ -1,0 +1,60 @@
+"""How long and with which optimiser a run trains."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from hallucinate_jax.errors import InputError
+
+_OPTIMIZERS = ("adam", "adamw", "muon")
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """The `train` section of a config; docs/configs.md describes the fields."""
+
+    steps: int
+    batch_size: int
+    checkpoint_every: int
+    optimizer: str
+    learning_rate: float
+    weight_decay: float
+    warmup_share: float
+    decay_share: float
+
+    def __post_init__(self) -> None:
+        if self.optimizer not in _OPTIMIZERS:
+            raise InputError(
+                f"--config.train.optimizer: {self.optimizer!r} is not one of {_OPTIMIZERS}"
+            )
+
+    def build_optimizer(self, steps: int) -> optax.GradientTransformation:
+        """The optimiser for a stage of so many steps: linear warm-up, flat, linear decay."""
+
+        def rate(count: Any) -> jax.Array:
+            rising = (count + 1) / max(1, self.warmup_share * steps)
+            falling = (steps - count) / max(1, self.decay_share * steps)
+            return self.learning_rate * jnp.clip(jnp.minimum(rising, falling), 0, 1)
+
+        if self.optimizer == "adam":
+            # PyTorch's Adam, which the road paper uses, adds the decay to the gradient.
+            return optax.chain(optax.add_decayed_weights(self.weight_decay), optax.adam(rate))
+        if self.optimizer == "adamw":
+            return optax.adamw(rate, weight_decay=self.weight_decay)
+        return optax.contrib.muon(
+            rate,
+            beta=0.9,
+            weight_decay=self.weight_decay,
+            consistent_rms=0.2,
+            muon_weight_dimension_numbers=lambda params: jax.tree.map(_as_matrix, params),
+        )
+
+
+def _as_matrix(weights: jax.Array) -> optax.contrib.MuonDimensionNumbers | None:
+    """Muon sees a kernel as (taps x inputs) by outputs, and leaves vectors to Adam."""
+    if weights.ndim < 2:
+        return None
+    return optax.contrib.MuonDimensionNumbers(tuple(range(weights.ndim - 1)), weights.ndim - 1)

@@ -1,0 +1,67 @@
+"""The record of what a workdir was trained on, which a resumed run must match."""
+
+import json
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from hallucinate_jax.config import flatten
+from hallucinate_jax.data.dataset import Dataset
+from hallucinate_jax.errors import InputError
+from hallucinate_jax.formats.grid_files import reading
+from hallucinate_jax.formats.paths import write_json
+from hallucinate_jax.inference.storage import FORMAT_VERSION, check_version
+
+CONFIG_FILE = "config.json"
+# Paths may change, because the data that they lead to is compared instead.
+_PATHS = ("data.prior", "data.observed", "data.test")
+_FREE_TO_CHANGE = {"train.steps", "train.checkpoint_every", *_PATHS}
+
+
+def _fingerprint(dataset: Dataset) -> str:
+    return "-".join(f"{zlib.crc32(grids.data):08x}" for grids in (dataset.prior, dataset.observed))
+
+
+def check_unused(workdir: Path) -> None:
+    """Refuses a folder in which a run would overwrite files that no run wrote."""
+    if workdir.exists() and not workdir.is_dir():
+        raise InputError(f"{workdir}: is a file; --workdir needs a folder")
+    record = workdir / CONFIG_FILE
+    if record.exists():
+        with reading(record):
+            if "data_fingerprint" in json.loads(record.read_bytes()):
+                return
+    for name in (CONFIG_FILE, "checkpoints", "model.npz", "metrics.json", "examples.png"):
+        if (workdir / name).exists():
+            raise InputError(f"{workdir}: holds a {name} of another program; use a new --workdir")
+
+
+def check_resumable(workdir: Path, config: Mapping[str, Any], dataset: Dataset, step: int) -> None:
+    """Refuses to continue, from `step`, a run that had other settings or other data."""
+    with reading(workdir / CONFIG_FILE):
+        record = json.loads((workdir / CONFIG_FILE).read_bytes())
+        check_version(record["format_version"])
+    before, now = (
+        dict(flatten(each)) for each in (record["config"], json.loads(json.dumps(config)))
+    )
+    changes = [
+        f"{field}={before.get(field)} (now {now.get(field)})"
+        for field in sorted((before.keys() | now.keys()) - _FREE_TO_CHANGE)
+        if before.get(field) != now.get(field)
+    ]
+    if not changes and record["data_fingerprint"] != _fingerprint(dataset):
+        paths = ", ".join(f"{field}={before[field]!r}" for field in _PATHS if field in before)
+        changes.append(f"other data ({paths})")
+    if now["train.steps"] < step:
+        changes.append(f"{step} steps already, more than train.steps={now['train.steps']}")
+    if changes:
+        raise InputError(
+            f"{workdir}: was trained with {', '.join(changes)}; "
+            "restore that to resume, or use a new --workdir"
+        )
+
+
+def write_record(workdir: Path, config: Mapping[str, Any], dataset: Dataset) -> None:
+    record = {"format_version": FORMAT_VERSION, "data_fingerprint": _fingerprint(dataset)}
+    write_json(workdir / CONFIG_FILE, {**record, "config": config})

@@ -1,0 +1,120 @@
+"""The training state, and the jitted, sharded function that advances it."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from hallucinate_jax.methods.interface import Batch, Method, Objective, Outcome, Stage, Variables
+from hallucinate_jax.training.mesh import Shardings
+
+Logs = dict[str, jax.Array]
+
+
+class TrainState(NamedTuple):
+    """Everything that changes in training. Optimiser states are by stage, then objective."""
+
+    step: jax.Array
+    variables: Variables
+    optimizers: list[list[Any]]
+
+
+def _trained(variables: Variables, objective: Objective) -> dict[str, Any]:
+    return {name: variables[name]["params"] for name in objective.trains}
+
+
+def _merge(variables: Variables, changes: Variables) -> Variables:
+    return {name: {**old, **changes.get(name, {})} for name, old in variables.items()}
+
+
+def _with_params(variables: Variables, params: dict[str, Any]) -> Variables:
+    return _merge(variables, {name: {"params": new} for name, new in params.items()})
+
+
+def initial_state(
+    method: Method,
+    optimizers: Sequence[optax.GradientTransformation],
+    key: jax.Array,
+    grids: jax.Array,
+) -> TrainState:
+    """The state before the first step, with one of `optimizers` for each stage."""
+    variables = method.init(key, grids)
+    optimizer_states = [
+        [optimizer.init(_trained(variables, objective)) for objective in stage.objectives]
+        for stage, optimizer in zip(method.stages, optimizers, strict=True)
+    ]
+    return TrainState(jnp.zeros((), jnp.int32), variables, optimizer_states)
+
+
+def train_step(
+    state: TrainState,
+    batch: Batch,
+    key: jax.Array,
+    *,
+    stage: Stage,
+    stage_index: int,
+    optimizer: optax.GradientTransformation,
+) -> tuple[TrainState, Logs]:
+    """One update for each objective of the stage. Only what it trains is differentiated."""
+
+    def loss(
+        params: dict[str, Any], variables: Variables, objective: Objective, key: jax.Array
+    ) -> tuple[jax.Array, Outcome]:
+        return objective.loss(_with_params(variables, params), batch, key)
+
+    variables, optimizers = state.variables, [list(states) for states in state.optimizers]
+    keys = jax.random.split(jax.random.fold_in(key, state.step), len(stage.objectives))
+    logs: Logs = {"loss": jnp.zeros(())}
+    for index, objective in enumerate(stage.objectives):
+        params = _trained(variables, objective)
+        (value, outcome), gradients = jax.value_and_grad(loss, has_aux=True)(
+            params, variables, objective, keys[index]
+        )
+        updates, optimizers[stage_index][index] = optimizer.update(
+            gradients, optimizers[stage_index][index], params
+        )
+        updated: Any = optax.apply_updates(params, updates)
+        variables = _with_params(_merge(variables, outcome.updated), updated)
+        logs |= {"loss": logs["loss"] + value, **outcome.logs}
+    return TrainState(state.step + 1, variables, optimizers), logs
+
+
+def compile_steps(
+    method: Method, stage_index: int, optimizer: optax.GradientTransformation, shardings: Shardings
+) -> Callable[[TrainState, Batch, jax.Array, int], tuple[TrainState, Logs]]:
+    """A function that trains on the first `count` of some stacked batches in one XLA call.
+
+    It returns the mean of their logs. `count` is traced, so a short call compiles nothing new.
+    """
+    step = jax.jit(
+        functools.partial(
+            train_step,
+            stage=method.stages[stage_index],
+            stage_index=stage_index,
+            optimizer=optimizer,
+        )
+    )
+
+    def steps(
+        state: TrainState, batches: Batch, key: jax.Array, count: jax.Array
+    ) -> tuple[TrainState, Logs]:
+        def advance(index: Any, state: TrainState) -> tuple[TrainState, Logs]:
+            return step(state, jax.tree.map(lambda array: array[index], batches), key)
+
+        def accumulate(index: jax.Array, carry: tuple[TrainState, Logs]) -> tuple[TrainState, Logs]:
+            state, logs = advance(index, carry[0])
+            return state, {name: carry[1][name] + logs[name] / count for name in logs}
+
+        no_logs = jax.tree.map(jnp.zeros_like, jax.eval_shape(advance, 0, state)[1])
+        return jax.lax.fori_loop(0, count, accumulate, (state, no_logs))
+
+    replicated = shardings.replicated
+    return jax.jit(
+        steps,
+        in_shardings=(replicated, shardings.batches, replicated, replicated),
+        out_shardings=replicated,
+        donate_argnums=0,
+    )
