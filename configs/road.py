@@ -34,22 +34,23 @@ def get_config(variant: str = "") -> ConfigDict:
     config.method = ConfigDict(
         dict(
             name="three_pair",
-            observation_weight=0.5,
-            preselection_weight=0.25,
-            masked_prior_weight=0.25,
+            observation_weight=0.15,
+            preselection_weight=0.05,
+            masked_prior_weight=0.8,
             preselect_count=32,
             preselect_from=50_000,
+            priors_per_mask=3,
             noise=0.15,
-            clean_share=0.0,
-            rehide_share=0.0,
+            clean_share=0.9,
+            rehide_share=0.5,
             mirror=True,
             one_hot=True,
         )
     )
     config.network = ConfigDict(
         dict(
-            encoder=(48, 64, 96),
-            decoder=(64, 48),
+            encoder=(32, 48, 64),
+            decoder=(48, 32),
             skips=2,
             skip_pooled=False,
             patch=4,
@@ -59,12 +60,12 @@ def get_config(variant: str = "") -> ConfigDict:
     )
     config.train = ConfigDict(
         dict(
-            steps=1000,
+            steps=2200,
             batch_size=16,
             checkpoint_every=500,
-            optimizer="adamw",
-            learning_rate=4e-3,
-            weight_decay=0.01,
+            optimizer="muon",
+            learning_rate=1e-2,
+            weight_decay=0.05,
             warmup_share=0.03,
             decay_share=0.97,
         )
@@ -82,6 +83,7 @@ def _follow_paper(config: ConfigDict) -> None:
         observation_weight=0.5,
         preselection_weight=0.25,
         masked_prior_weight=0.25,
+        priors_per_mask=1,
         clean_share=0.0,
         rehide_share=0.0,
         mirror=False,

@@ -38,13 +38,9 @@ def _train(arguments: Sequence[str]) -> None:
         parser.add_argument(field, dest=field, help=argparse.SUPPRESS)
     options, strays = parser.parse_known_args(arguments)
     if strays:
-        fix = (
-            f"write --{strays[0]}"
-            if strays[0].startswith(("config", "workdir"))
-            else (
-                f"the commands are {', '.join(_COMMANDS)}, and fields are set by --config.FIELD=VALUE"
-            )
-        )
+        fix = f"the commands are {', '.join(_COMMANDS)}, and --config.FIELD=VALUE sets a field"
+        if strays[0].startswith(("config", "workdir")):
+            fix = f"write --{strays[0]}"
         raise InputError(f"unexpected argument {strays[0]!r}; {fix}")
     if not options.config:
         parser.error("--config is missing, such as --config=configs/road.py")

@@ -33,6 +33,7 @@ class ThreePair:
     masked_prior_weight: float
     preselect_count: int
     preselect_from: int
+    priors_per_mask: int
     noise: float
     clean_share: float
     rehide_share: float
@@ -52,10 +53,12 @@ class ThreePair:
 
         def loss(variables: Variables, batch: Batch, key: jax.Array) -> tuple[jax.Array, Outcome]:
             inputs, observed, preselected, prior = self.pairs(batch, key)
+            encoded = self.encode(inputs.reshape(-1, *observed.shape[1:]))
             logits, updated = unet.apply(
-                variables["unet"], self.encode(inputs), train=True, mutable="batch_stats"
+                variables["unet"], encoded, train=True, mutable="batch_stats"
             )
-            from_observed, from_prior = logits[0::2, ..., 0], logits[1::2, ..., 0]
+            logits = logits.reshape(inputs.shape)
+            from_observed, from_prior = logits[:, 0], logits[:, 1:]
             losses = {
                 "observation": binary_cross_entropy(from_observed, observed),
                 "preselection": binary_cross_entropy(from_observed, preselected),
@@ -69,17 +72,24 @@ class ThreePair:
             return weighted / total, Outcome({"unet": dict(updated)}, losses)
 
         def predict(variables: Variables, grids: jax.Array) -> jax.Array:
-            logits = jnp.asarray(unet.apply(variables["unet"], self.encode(grids)))
+            views = jnp.concatenate([grids, grids[..., ::-1]]) if self.mirror else grids
+            logits = jnp.asarray(unet.apply(variables["unet"], self.encode(views)))
             ones = jax.nn.sigmoid(logits[..., 0])
+            if self.mirror:
+                ones = (ones[: len(grids)] + ones[len(grids) :, ..., ::-1]) / 2
             return jnp.stack([1 - ones, ones], axis=-1)
 
         return Method(init, self.tables, (Stage((Objective(loss, ("unet",)),)),), predict)
 
     def tables(self, prior: np.ndarray, observed: np.ndarray) -> Tables:
         preselected = preselect(observed, prior[: self.preselect_from], self.preselect_count)
+        if len(prior) % self.priors_per_mask:
+            prior = np.resize(
+                prior, (len(prior) + -len(prior) % self.priors_per_mask, *prior.shape[1:])
+            )
         return {
             "observed": {"grids": observed, "preselected": preselected},
-            "prior": {"grids": prior},
+            "prior": {"grids": prior.reshape(-1, self.priors_per_mask, *prior.shape[1:])},
         }
 
     def encode(self, grids: jax.Array) -> jax.Array:
@@ -89,29 +99,31 @@ class ThreePair:
         return jnp.where(grids == UNKNOWN, 0.5, grids.astype(jnp.float32))[..., None]
 
     def pairs(self, batch: Batch, key: jax.Array) -> tuple[jax.Array, ...]:
-        """The inputs [2B, *space] and the three targets [B, *space].
+        """The network's inputs, and the targets of the three pairs.
 
-        Observed grids and masked priors alternate, so that each device keeps its own rows.
+        Returns:
+            inputs [B, 1 + R, *space]: each observed grid, then the R priors that wear its mask.
+            observed and preselected, each [B, *space], and prior [B, R, *space].
         """
         observed, preselected = batch["observed"]["grids"], batch["observed"]["preselected"]
         prior = batch["prior"]["grids"]
-        choice_key, noise_key = jax.random.split(key)
-        draws = jax.random.uniform(choice_key, (5, len(prior), *[1] * (prior.ndim - 1)))
+        keys = iter(jax.random.split(key, 5))
+
+        def some(share: float, leading: tuple[int, ...]) -> jax.Array:
+            """True for a share of whole grids."""
+            return jax.random.bernoulli(next(keys), share, leading + (1,) * (observed.ndim - 1))
+
+        def mirror(chosen: jax.Array, grids: jax.Array) -> jax.Array:
+            return jnp.where(chosen, grids[..., ::-1], grids)
+
         if self.mirror:
-            observed, preselected, prior = (
-                jnp.where(draw < 0.5, grids[..., ::-1], grids)
-                for grids, draw in (
-                    (observed, draws[0]),
-                    (preselected, draws[0]),
-                    (prior, draws[1]),
-                )
-            )
+            chosen = some(0.5, observed.shape[:1])
+            observed, preselected = mirror(chosen, observed), mirror(chosen, preselected)
+            prior = mirror(some(0.5, prior.shape[:2]), prior)
         unknown = observed == UNKNOWN
-        rehidden = (draws[2] < self.rehide_share) & jnp.roll(unknown, 1, axis=0)
-        inputs = jnp.stack(
-            [jnp.where(rehidden, UNKNOWN, observed), jnp.where(unknown, UNKNOWN, prior)], axis=1
-        )
-        noisy = draws[3:].swapaxes(0, 1) >= self.clean_share
-        flipped = noisy & jax.random.bernoulli(noise_key, self.noise, inputs.shape)
-        inputs = jnp.where(flipped & (inputs != UNKNOWN), 1 - inputs, inputs)
-        return inputs.reshape(-1, *prior.shape[1:]), observed, preselected, prior
+        rehidden = some(self.rehide_share, observed.shape[:1]) & jnp.roll(unknown, 1, axis=0)
+        masked_prior = jnp.where(unknown[:, None], UNKNOWN, prior)
+        inputs = jnp.concatenate([jnp.where(rehidden, UNKNOWN, observed)[:, None], masked_prior], 1)
+        noisy = ~some(self.clean_share, inputs.shape[:2]) & (inputs != UNKNOWN)
+        flipped = noisy & jax.random.bernoulli(next(keys), self.noise, inputs.shape)
+        return jnp.where(flipped, 1 - inputs, inputs), observed, preselected, prior

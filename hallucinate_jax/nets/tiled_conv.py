@@ -153,8 +153,8 @@ def _windows(x: jax.Array, tiling: _Tiling) -> jax.Array:
     if taps == 1:
         rows = _take_rows(x, batch * channels, index)
     else:
-        index = jnp.asarray(index.mT[:, :, None] * batch) + jnp.arange(batch)[None, None, :, None]
-        rows = _take_rows(x, channels, index)
+        by_grid = index.mT[:, :, None] * batch + jnp.arange(batch)[None, None, :, None]
+        rows = _take_rows(x, channels, by_grid)
     return tiling.transform(_TO_POINTS, rows.reshape(points, -1, taps * channels))
 
 

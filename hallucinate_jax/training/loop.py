@@ -71,6 +71,6 @@ def train(
             if not math.isfinite(figures["loss"]):
                 raise InputError(
                     f"the loss stopped being finite by step {step}; the last checkpoint is kept. "
-                    f"The likely cause is --config.train.learning_rate={recipe.learning_rate}: lower it"
+                    f"Try a --config.train.learning_rate below {recipe.learning_rate}"
                 )
             yield Progress(step, state, figures)

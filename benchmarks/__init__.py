@@ -1,0 +1,1 @@
+"""Timings beside their baselines. Run each as `python -m benchmarks.NAME` on a quiet machine."""

@@ -1,0 +1,93 @@
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from hallucinate_jax.nets.conv import accelerator_conv, convolve
+
+
+def reference(x, kernel, padding=None):
+    space = "XYZ"[: x.ndim - 2]
+    numbers = (f"{space}NC", f"{space}IO", f"{space}NC")
+    strides = (1,) * len(space)
+    return jax.lax.conv_general_dilated(x, kernel, strides, padding or "SAME", None, None, numbers)
+
+
+def with_gradients(conv):
+    def run(x, kernel, dy):
+        y, pullback = jax.vjp(conv, x, kernel)
+        return y, *pullback(dy)
+
+    return run
+
+
+def assert_close(found, expected, tolerance=2e-5):
+    for ours, theirs in zip(found, expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=tolerance * np.abs(theirs).max())
+
+
+def operands(rng, space, taps, batch, inputs, outputs, leading=()):
+    shapes = [(*space, batch, inputs), (*taps, inputs, outputs), (*space, batch, outputs)]
+    return [rng.normal(size=leading + shape).astype(np.float32) for shape in shapes]
+
+
+@pytest.mark.parametrize(
+    ("space", "taps", "batch", "inputs", "outputs", "padding"),
+    [
+        ((16, 16), (3, 3), 20, 16, 8, None),
+        ((13, 7), (3, 3), 3, 9, 5, None),
+        ((5, 18), (3, 3), 1, 8, 1, None),
+        ((9, 6), (3, 3), 2, 8, 8, ((2, 0), (0, 2))),
+        ((11, 9), (3, 3), 2, 1, 8, None),
+        ((1, 1), (3, 3), 2, 8, 3, None),
+        ((2, 3), (3, 3), 5, 8, 8, None),
+        ((7, 5), (1, 1), 2, 4, 3, None),
+        ((7, 6), (2, 3), 2, 8, 4, ((1, 0), (1, 1))),
+        ((6, 7), (4, 4), 2, 3, 4, None),
+        ((17,), (3,), 2, 8, 4, None),
+        ((6, 9, 5), (3, 3, 3), 2, 8, 6, None),
+        ((3, 5, 4), (3, 3, 3), 2, 2, 8, None),
+    ],
+)
+def test_values_and_gradients_match_lax(rng, space, taps, batch, inputs, outputs, padding):
+    arrays = operands(rng, space, taps, batch, inputs, outputs)
+    ours, theirs = (
+        jax.jit(with_gradients(functools.partial(conv, padding=padding)))(*arrays)
+        for conv in (convolve, reference)
+    )
+    assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_shapes_match_lax(seed):
+    rng = np.random.default_rng(seed)
+    space = tuple(rng.integers(1, 20, 2).tolist())
+    arrays = operands(rng, space, (3, 3), *rng.integers(1, [6, 24, 24]).tolist())
+    assert_close(*(jax.jit(with_gradients(conv))(*arrays) for conv in (convolve, reference)))
+
+
+def test_stacked_kernels_under_vmap(rng):
+    arrays = operands(rng, (7, 8), (3, 3), 2, 8, 4, leading=(3,))
+    convs = (convolve, reference)
+    assert_close(*(jax.jit(jax.vmap(with_gradients(conv)))(*arrays) for conv in convs))
+
+
+@pytest.mark.parametrize("space", [(7, 6), (4, 5, 3)])
+def test_accelerator_lowering_matches_to_bfloat16(rng, space):
+    arrays = operands(rng, space, (3,) * len(space), 2, 8, 4)
+    conv = functools.partial(accelerator_conv, padding=((1, 1),) * len(space))
+    assert_close(with_gradients(conv)(*arrays), with_gradients(reference)(*arrays), 2e-2)
+
+
+@pytest.mark.parametrize(("platform", "native"), [("cpu", False), ("cuda", True), ("tpu", True)])
+def test_each_platform_gets_its_own_lowering(rng, platform, native):
+    arrays = operands(rng, (8, 8), (3, 3), 2, 8, 8)
+    exported = jax.export.export(jax.jit(with_gradients(convolve)), platforms=[platform])(*arrays)
+    assert ("stablehlo.convolution" in exported.mlir_module()) == native
+
+
+def test_wrong_channels_are_named():
+    with pytest.raises(ValueError, match=r"batch, 3\], received \(4, 4, 1, 2\)"):
+        convolve(jnp.ones((4, 4, 1, 2)), jnp.ones((3, 3, 3, 1)))

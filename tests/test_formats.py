@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+from conftest import partial_grids
+from PIL import Image
+
+from hallucinate_jax import InputError
+from hallucinate_jax.formats.grid_files import GridFile, read_file, read_stack, write_file
+from hallucinate_jax.formats.paths import atomic_write, find_files
+from hallucinate_jax.grids import Legend
+
+GRID = np.array([[0, 1, 255], [1, 255, 0]], np.uint8)
+
+
+def indexed(path):
+    image = Image.fromarray(GRID)
+    image.putpalette(np.random.default_rng(0).integers(256, size=768).tolist())
+    image.save(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "save", "legend"),
+    [
+        ("grey.png", Image.fromarray(GRID).save, ""),
+        ("UPPER.PNG", Image.fromarray(GRID).save, ""),
+        ("deep.png", Image.fromarray(GRID.astype(np.uint16)).save, ""),
+        ("rgb.png", Image.fromarray(GRID).convert("RGB").save, ""),
+        ("rgba.png", Image.fromarray(GRID).convert("RGBA").save, ""),
+        ("la.png", Image.fromarray(GRID).convert("LA").save, ""),
+        ("indexed.png", indexed, ""),
+        ("wide.npy", lambda path: np.save(path, np.asfortranarray(GRID, ">i8")), ""),
+        ("signed.npy", lambda path: np.save(path, GRID.astype(np.int8)), "-1=unknown"),
+        ("half.npy", lambda path: np.save(path, np.where(GRID > 1, 0.5, GRID)), "0.5=unknown"),
+        ("nan.npy", lambda path: np.save(path, np.where(GRID > 1, np.nan, GRID)), "nan=unknown"),
+        ("swapped.npy", lambda path: np.save(path, (1 - GRID) % 5), " 0=1, 1=0,2=unknown,"),
+        ("any_name.npz", lambda path: np.savez(path, GRID), ""),
+        ("named.npz", lambda path: np.savez(path, other=[1], grids=GRID[None]), ""),
+    ],
+)
+def test_files_as_people_save_them_read_alike(tmp_path, name, save, legend):
+    save(tmp_path / name)
+    grids = read_file(tmp_path / name, Legend(2, legend), 2).grids
+    assert grids.dtype == np.uint8
+    assert grids.tolist() == [GRID.tolist()]
+
+
+def test_one_bit_white_is_class_one(tmp_path):
+    Image.fromarray(GRID == 1).save(tmp_path / "map.png")
+    assert read_file(tmp_path / "map.png", Legend(2), 2).grids.tolist() == [(GRID == 1).tolist()]
+
+
+@pytest.mark.parametrize(
+    ("name", "save", "message"),
+    [
+        ("a.npy", lambda path: np.save(path, [[0, 128, 255]]), "0, 128, 255, but 128 .* --legend"),
+        ("a.npy", lambda path: np.save(path, np.int8([[-1, 0, 100]])), "but -1, 100 are not"),
+        ("a.npy", lambda path: np.save(path, [[0, 257]]), "but 257 is not"),
+        ("a.npy", lambda path: np.save(path, [["a"]]), "holds <U1 values"),
+        ("a.npy", lambda path: np.save(path, [0, 1]), "has shape 2; expected a 2-D grid"),
+        ("a.npy", lambda path: np.save(path, np.zeros((0, 4, 4))), "has shape 0x4x4"),
+        ("a.npy", lambda path: np.save(path, np.array([[None]])), "cannot be read"),
+        ("a.npy", lambda path: path.write_bytes(b""), "cannot be read"),
+        ("a.npz", lambda path: path.write_bytes(b"PK\x03\x04cut"), "cannot be read"),
+        ("a.npz", lambda path: np.savez(path, a=GRID, b=GRID), r"arrays \['a', 'b'\]"),
+        ("a.png", lambda path: path.write_text("text"), "cannot be read"),
+        ("a.png", Image.new("RGB", (2, 2), "red").save, "colour picture"),
+        ("a.png", Image.new("RGBA", (2, 2)).save, "transparent"),
+        ("a.jpg", Image.new("L", (2, 2)).save, "is not a .png"),
+    ],
+)
+def test_bad_files_are_refused_by_name(tmp_path, name, save, message):
+    save(tmp_path / name)
+    with pytest.raises(InputError, match=f"{name}: .*{message}"):
+        read_file(tmp_path / name, Legend(2, option="--legend"), 2)
+
+
+@pytest.mark.parametrize("text", ["0", "a=1", "0=road", "0=2", "0=1,0=0", "0=1;1=0"])
+def test_bad_legends_name_their_option(text):
+    with pytest.raises(InputError, match=r"^--legend: "):
+        Legend(2, text, "--legend")
+
+
+def test_folders_are_searched_deep_and_strays_passed_over(tmp_path):
+    folder = tmp_path / "run [1]"
+    for name in ["b.png", "city/a.NPY", "notes.txt", "._b.png", ".cache/c.png"]:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    assert (
+        find_files(folder)
+        == find_files(tmp_path / "r*")
+        == [folder / "b.png", folder / "city/a.NPY"]
+    )
+    assert find_files(tmp_path / "*/*.png") == [folder / "b.png"]
+
+
+def test_mixed_sizes_name_both_files(tmp_path):
+    np.save(tmp_path / "a.npy", GRID)
+    np.save(tmp_path / "b.npy", GRID.T)
+    with pytest.raises(InputError, match=r"b.npy: is 3x2, but .*a.npy is 2x3"):
+        read_stack(tmp_path, Legend(2), 2, ["grids"])
+
+
+@pytest.mark.parametrize(("name", "count"), [("a.png", 1), ("a.npy", 3), ("a.NPZ", 3)])
+def test_written_files_read_back(rng, tmp_path, name, count):
+    grids = partial_grids(rng, (count, 5, 7))
+    write_file(GridFile(tmp_path / "new" / name, grids, palette=[9, 9, 9, 1, 2, 3]))
+    np.testing.assert_array_equal(read_file(tmp_path / "new" / name, Legend(2), 2).grids, grids)
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    (tmp_path / "a").write_text("old")
+    with pytest.raises(OSError, match="disk full"), atomic_write(tmp_path / "a") as file:
+        file.write(b"new")
+        raise OSError("disk full")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -1,0 +1,125 @@
+import json
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import partial_grids
+from PIL import Image
+
+import hallucinate_jax as hj
+from hallucinate_jax.main import run
+
+
+@pytest.fixture(autouse=True)
+def grids(rng, tmp_path, monkeypatch, road_run):
+    """Works in a folder of sample files, and returns the grids in them."""
+    monkeypatch.chdir(tmp_path)
+    Path("run").symlink_to(road_run)
+    grids = partial_grids(rng, (3, 32, 32))
+    for folder in ("in/east", "in/west", "empty", "mixed"):
+        Path(folder).mkdir(parents=True)
+    Image.fromarray(grids[0]).save("in/east/a.png")
+    Image.fromarray(grids[1]).save("in/west/a.png")
+    np.save("in/stack.npy", grids)
+    np.savez("test.npz", observed=grids, truth=np.where(grids == 255, 1, grids))
+    np.save("mixed/a.npy", grids[0])
+    np.save("mixed/b.npy", grids[0, :20])
+    np.save("threes.npy", np.minimum(grids[0], 3))
+    Image.fromarray(np.eye(99, dtype=np.uint8) * 255).save("white.png")
+    return grids
+
+
+def test_complete_mirrors_a_folder(grids):
+    assert run(["complete", "run", "in", "--output=out", "--preview=look.png"]) == 0
+    expected = hj.load("run").complete(grids).grid
+    np.testing.assert_array_equal(Image.open("out/east/a.png"), expected[0])
+    np.testing.assert_array_equal(Image.open("out/west/a.png"), expected[1])
+    np.testing.assert_array_equal(np.load("out/stack.npy"), expected)
+    assert Image.open("look.png").mode == "RGB"
+
+
+def test_complete_converts_with_a_legend(grids):
+    assert run(["complete", "run", "threes.npy", "--legend=3=unknown", "--output=a.npz"]) == 0
+    np.testing.assert_array_equal(np.load("a.npz")["grids"], hj.load("run").complete(grids[0]).grid)
+
+
+def test_evaluate_scores_a_model_and_its_saved_predictions_alike(capsys):
+    assert run(["complete", "run", "test.npz", "--output=mine.npz"]) == 0
+    assert run(["evaluate", "run", "--test=test.npz", "--output=a.json"]) == 0
+    assert "retrieval" in capsys.readouterr().out
+    assert run(["evaluate", "mine.npz", "--test=test.npz", "--output=b.json"]) == 0
+    assert run(["evaluate", "mine.npz", "--test=test.npz", "--beside=run", "--output=c.json"]) == 0
+    a, b, c = (json.loads(Path(f"{name}.json").read_text())["test"]["scores"] for name in "abc")
+    assert list(a) == ["model", "nearest cell", "retrieval"]
+    assert b == {"predictions": a["model"], "nearest cell": a["nearest cell"]}
+    assert c == {"predictions": a["model"], **a}
+
+
+ROAD = "--config=configs/road.py --workdir=new"
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("", "--config is missing"),
+        ("--config=configs/raod.py", "one of configs/"),
+        ("--config=configs/road.py:papr", "no variant 'papr'"),
+        (f"{ROAD} --config.train.step=3", "did you mean --config.train.steps?"),
+        (f"{ROAD} --config.train=3", "no such field"),
+        (f"{ROAD} config.train.steps=3", "write --config.train.steps=3"),
+        (f"{ROAD} stray", "unexpected argument 'stray'"),
+        (f"{ROAD} --wrokdir=x", "unexpected argument '--wrokdir=x'"),
+        (f"{ROAD} --config.train.steps", "expected one argument"),
+        (f"{ROAD} --config.train.steps=many", "train.steps: 'many' is not a whole number"),
+        (f"{ROAD} --config.train.batch_size=0", "train.batch_size: 0 is out of range"),
+        (f"{ROAD} --config.train.learning_rate=nan", "nan is out of range"),
+        (f"{ROAD} --config.train.optimizer=sgd", "'sgd' is not one of"),
+        (f"{ROAD} --config.method.mirror=maybe", "neither true nor false"),
+        (f"{ROAD} --config.network.encoder=8", "one level fewer"),
+        (f"{ROAD} --config.data.prior=nowhere", "nowhere: no such file or folder"),
+        (f"{ROAD} --config.data.prior=empty", "empty: holds no .png"),
+        (f"{ROAD} --config.data.prior=white.png", "--config.data.prior_legend=255=1"),
+        (f"{ROAD} --config.data.prior=mixed", "a.npy: is 32x32; a prior must be at least"),
+        (f"{ROAD} --config.data.observed=mixed", "b.npy: is 20x32, but mixed/a.npy is 32x32"),
+        (f"{ROAD} --config.data.observed=threes.npy", "observed_legend, such as 3=unknown"),
+        (f"{ROAD} --config.data.test=threes.npy", "'observed' and 'truth'"),
+        ("--config=configs/road.py --workdir=test.npz", "is a file"),
+        ("complete run in", "--output"),
+        ("complete nowhere in --output=new", "nowhere: no such workdir"),
+        ("complete empty in --output=new", "holds no model.npz"),
+        ("complete test.npz in --output=new", "is not a model"),
+        ("complete run in threes.npy --output=new", "threes.npy: found the values 0, 1, 3"),
+        ("complete run in --output=new.png", "name a folder"),
+        ("complete run in --output=in", "would be overwritten"),
+        ("complete run in/stack.npy --output=new.png", "holds one 2-D grid"),
+        ("complete run in/stack.npy --output=new.jpg", "name a .png"),
+        ("complete run in/stack.npy --output=test.npz/new.npy", "test.npz"),
+        ("evaluate run --test=nowhere.npz", "nowhere.npz: no such file"),
+        ("evaluate in/east --test=test.npz", "one prediction for each case"),
+        ("evaluate run --test=test.npz --output=test.npz", "must name a .json file"),
+    ],
+)
+def test_bad_input_gets_one_line_and_changes_nothing(capsys, command, message):
+    def files():
+        return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+
+    before = files()
+    assert run(shlex.split(command)) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert files() == before
+
+
+def test_the_installed_command_fails_without_a_traceback():
+    command = Path(sys.executable).with_name("hallucinate-jax")
+    result = subprocess.run([command, "--config=nothing.py"], capture_output=True, text=True)
+    assert result.returncode == 2
+    assert result.stderr.startswith("error: nothing.py: no such config")
+
+
+def test_importing_the_command_line_does_not_import_jax():
+    check = "import sys, hallucinate_jax.main; sys.exit('jax' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0

@@ -1,0 +1,142 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from conftest import TINY_ROAD, tiny_config
+from PIL import Image
+
+from hallucinate_jax import InputError, train_and_evaluate
+from hallucinate_jax.methods.interface import Method, Objective, Outcome, Stage
+from hallucinate_jax.training import loop
+from hallucinate_jax.training.batches import draw_batches
+from hallucinate_jax.training.recipe import Recipe
+
+
+def weights(workdir):
+    with np.load(workdir / "model.npz") as arrays:
+        return {name: arrays[name] for name in arrays if name != "header"}
+
+
+@pytest.fixture
+def run_copy(road_run, tmp_path):
+    return shutil.copytree(road_run, tmp_path / "run")
+
+
+def test_a_run_learns_and_leaves_its_record(road_run):
+    result = json.loads((road_run / "metrics.json").read_text())["validation"]
+    hidden = {name: row["unobserved_mean_iou"] for name, row in result["scores"].items()}
+    assert result["synthetic"]
+    assert list(hidden) == ["model", "nearest cell", "retrieval"]
+    assert hidden["model"] > hidden["nearest cell"] + 0.03
+    assert json.loads((road_run / "config.json").read_text())["config"]["train"]["steps"] == 150
+    assert sorted(path.name for path in (road_run / "checkpoints").iterdir()) == ["128", "150"]
+    (events,) = (road_run / "tensorboard").iterdir()
+    assert b"train/masked_prior" in events.read_bytes()
+    assert Image.open(road_run / "examples.png").width > 1000
+
+
+def test_a_resumed_run_ends_on_the_same_bits(road_run, run_copy, capsys):
+    shutil.rmtree(run_copy / "checkpoints/150")
+    (run_copy / "model.npz").unlink()
+    train_and_evaluate(tiny_config(), run_copy)
+    assert "at step 128 of 150" in capsys.readouterr().out
+    np.testing.assert_equal(weights(run_copy), weights(road_run))
+
+
+def test_a_finished_run_can_be_extended(road_run, run_copy):
+    train_and_evaluate(tiny_config(train__steps=160), run_copy)
+    assert (run_copy / "checkpoints/160").is_dir()
+    assert any((weights(run_copy)[name] != old).any() for name, old in weights(road_run).items())
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"method__noise": 0.2}, r"method.noise=0.15 \(now 0.2\)"),
+        ({"train__steps": 100}, "150 steps already"),
+        ({"data__test": "test.npz"}, "other data"),
+    ],
+)
+def test_resuming_something_else_is_refused(road_run, run_copy, monkeypatch, change, message):
+    monkeypatch.chdir(run_copy.parent)
+    np.savez("test.npz", observed=np.full((1, 32, 32), 255), truth=np.ones((1, 32, 32)))
+    with pytest.raises(InputError, match=message):
+        train_and_evaluate(tiny_config(**change), run_copy)
+    assert (run_copy / "config.json").read_text() == (road_run / "config.json").read_text()
+
+
+def test_another_programs_files_are_left_alone(tmp_path):
+    (tmp_path / "config.json").write_text("{}")
+    with pytest.raises(InputError, match="another program"):
+        train_and_evaluate(tiny_config(), tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["{}"]
+
+
+def test_four_devices_agree_with_one(tmp_path):
+    fields = TINY_ROAD | {"train.steps": "3", "data.validation_share": "0"}
+    fields |= {"train.optimizer": "adam", "train.learning_rate": "1e-3"}
+    command = [sys.executable, "-m", "hallucinate_jax.main", "--config=configs/road.py"]
+    command += [f"--config.{name}={value}" for name, value in fields.items()]
+    runs = [
+        subprocess.Popen(
+            [*command, f"--workdir={count}"],
+            cwd=tmp_path,
+            env=os.environ | {"JAX_NUM_CPU_DEVICES": count, "JAX_PLATFORMS": "cpu"},
+        )
+        for count in "14"
+    ]
+    assert [run.wait() for run in runs] == [0, 0]
+    assert '\\"shape\\": [4]' in (tmp_path / "4/checkpoints/3/state/_sharding").read_text()
+    for name, expected in weights(tmp_path / "1").items():
+        np.testing.assert_allclose(weights(tmp_path / "4")[name], expected, atol=1e-4)
+
+
+def test_every_row_comes_once_an_epoch_whatever_the_calls():
+    tables = {"t": {"a": np.arange(10), "b": -np.arange(10)}}
+    whole = draw_batches(tables, 0, range(5), 4)["t"]
+    first, second = whole["a"].reshape(2, 10).tolist()
+    assert sorted(first) == sorted(second) == list(range(10))
+    assert first != second
+    np.testing.assert_array_equal(whole["b"], -whole["a"])
+    np.testing.assert_array_equal(
+        draw_batches(tables, 0, range(2, 4), 4)["t"]["a"], whole["a"][2:4]
+    )
+
+
+def toy_run(*stages):
+    """Trains the scalars `a` and `b`, which start at 0, and returns the values after each call."""
+
+    def init(key, grids):
+        return {name: {"params": jnp.zeros(())} for name in "ab"}
+
+    method = Method(init, None, stages, None)
+    recipe = Recipe(200, 2, 100, "adam", 0.1, 0.0, 0.0, 0.5)
+    state = loop.start(method, recipe, 0, (1,))
+    return {
+        step: jax.tree.map(float, {name: net["params"] for name, net in state.variables.items()})
+        for step, state, _ in loop.train(method, {"t": {"x": np.ones(4)}}, recipe, 0, state)
+    }
+
+
+def sum_is(target, trains):
+    def loss(variables, batch, key):
+        return (variables["a"]["params"] + variables["b"]["params"] - target) ** 2, Outcome({}, {})
+
+    return Objective(loss, (trains,))
+
+
+def test_each_stage_moves_only_the_networks_it_trains():
+    values = toy_run(Stage((sum_is(1, "a"),)), Stage((sum_is(3, "b"),)))
+    assert values[100] == {"a": pytest.approx(1, abs=0.05), "b": 0}
+    assert values[200] == {"a": values[100]["a"], "b": pytest.approx(2, abs=0.05)}
+
+
+def test_a_loss_that_is_not_finite_ends_the_run():
+    with pytest.raises(InputError, match="finite by step 110"):
+        toy_run(Stage((sum_is(1, "a"),)), Stage((sum_is(np.inf, "b"),)))
