@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from hallucinate_jax.nets.conv import accelerator_conv, convolve
+from hallucinate_jax.nets.conv import accelerator_conv, convolve, convolve_upsampled
 
 
 def reference(x, kernel, padding=None):
@@ -91,3 +91,16 @@ def test_each_platform_gets_its_own_lowering(rng, platform, native):
 def test_wrong_channels_are_named():
     with pytest.raises(ValueError, match=r"batch, 3\], received \(4, 4, 1, 2\)"):
         convolve(jnp.ones((4, 4, 1, 2)), jnp.ones((3, 3, 3, 1)))
+
+
+@pytest.mark.parametrize("space", [(5, 7), (2, 3, 2)])
+def test_upsampling_folded_into_the_kernel_matches_repeating_cells(rng, space):
+    def repeated(x, kernel):
+        for axis in range(len(space)):
+            x = x.repeat(2, axis)
+        return reference(x, kernel)
+
+    x, kernel, _ = operands(rng, space, (3,) * len(space), 2, 8, 3)
+    dy = rng.normal(size=repeated(x, kernel).shape).astype(np.float32)
+    convs = (convolve_upsampled, repeated)
+    assert_close(*(jax.jit(with_gradients(conv))(x, kernel, dy) for conv in convs))

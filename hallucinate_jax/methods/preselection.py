@@ -12,9 +12,9 @@ import numpy as np
 
 from hallucinate_jax.grids import UNKNOWN
 
-_GRIDS_PER_CALL = 128
+_GRIDS_PER_CALL = 64
 # A block of priors stays in the cache while every grid of a call is compared with it.
-_PRIORS_PER_BLOCK = 512
+_PRIORS_PER_BLOCK = 64
 _WORDS_PER_PASS = 128
 
 

@@ -4,8 +4,15 @@ import functools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
+from hallucinate_jax.nets.resample import depth_to_space
 from hallucinate_jax.nets.tiled_conv import Padding, tiled_conv
+
+# [even or odd output cell, tap on the small map, tap on the upsampled map]
+_TAPS_ON_SMALL_MAP = np.array(
+    [[[1, 0, 0], [0, 1, 1], [0, 0, 0]], [[0, 0, 0], [1, 1, 0], [0, 0, 1]]]
+)
 
 
 def convolve(x: jax.Array, kernel: jax.Array, padding: Padding | None = None) -> jax.Array:
@@ -30,6 +37,17 @@ def convolve(x: jax.Array, kernel: jax.Array, padding: Padding | None = None) ->
         cpu=lambda x, kernel: tiled_conv(x, kernel, padding, _winograd_axes(x, kernel)),
         default=functools.partial(accelerator_conv, padding=padding),
     )
+
+
+def convolve_upsampled(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    """`convolve(upsample(x), kernel)` for three taps, without making the large input.
+
+    Each position of a 2x2 output block is a convolution of x itself, with merged taps.
+    """
+    rank = x.ndim - 2
+    merged = functools.reduce(np.kron, [_TAPS_ON_SMALL_MAP] * rank).astype(kernel.dtype)
+    kernels = jnp.einsum("psk,kio->sipo", merged, kernel.reshape(-1, *kernel.shape[-2:]))
+    return depth_to_space(convolve(x, kernels.reshape(*kernel.shape[:-1], -1)), 2)
 
 
 def accelerator_conv(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:

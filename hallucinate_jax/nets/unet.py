@@ -33,9 +33,9 @@ class UNet(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
-        def block(x: jax.Array, features: int, depth: int) -> jax.Array:
-            for _ in range(depth):
-                x = ConvNormRelu(features, train=train)(x)
+        def block(x: jax.Array, features: int, depth: int, upsample: bool = False) -> jax.Array:
+            for layer in range(depth):
+                x = ConvNormRelu(features, train=train, upsample=upsample and not layer)(x)
             return x
 
         space = x.shape[1:-1]
@@ -49,10 +49,9 @@ class UNet(nn.Module):
             x = block(pooled, features, self.encoder_depth)
             skipped.append(pooled if self.skip_pooled else x)
         for level, features in enumerate(self.decoder):
-            x = resample.upsample(x)
             if level < self.skips:
-                x = jnp.concatenate([x, skipped[-2 - level]], axis=-1)
-            x = block(x, features, self.decoder_depth)
+                x = jnp.concatenate([resample.upsample(x), skipped[-2 - level]], axis=-1)
+            x = block(x, features, self.decoder_depth, upsample=level >= self.skips)
 
         x = Conv(self.outputs * self.patch ** len(space))(x)
         x = resample.depth_to_space(x, self.patch)[tuple(map(slice, space))]
