@@ -15,7 +15,7 @@ def model(road_run):
     return hj.load(road_run)
 
 
-@pytest.mark.parametrize("shape", [(32, 32), (1, 32, 32), (70, 32, 32), (9, 50), (2, 75, 41)])
+@pytest.mark.parametrize("shape", [(32, 32), (1, 32, 32), (130, 32, 32), (9, 50), (2, 75, 41)])
 def test_completion_keeps_shape_and_known_cells(rng, model, shape):
     observed = partial_grids(rng, shape)
     grid, probabilities = model.complete(observed)
@@ -27,10 +27,10 @@ def test_completion_keeps_shape_and_known_cells(rng, model, shape):
 
 
 def test_a_grid_gets_the_same_answer_alone_in_a_batch_and_from_a_file(rng, model, tmp_path):
-    observed = partial_grids(rng, (70, 32, 32))
-    Image.fromarray(observed[66]).save(tmp_path / "grid.png")
-    expected = model.complete(observed).probabilities[66]
-    for source in (observed[66], observed[66].tolist(), tmp_path / "grid.png"):
+    observed = partial_grids(rng, (130, 32, 32))
+    Image.fromarray(observed[129]).save(tmp_path / "grid.png")
+    expected = model.complete(observed).probabilities[129]
+    for source in (observed[129], observed[129].tolist(), tmp_path / "grid.png"):
         np.testing.assert_allclose(model.complete(source).probabilities, expected, atol=1e-4)
 
 

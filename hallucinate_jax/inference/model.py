@@ -1,9 +1,11 @@
 """A trained model: NumPy in, NumPy out."""
 
+import functools
 from pathlib import Path
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -13,10 +15,12 @@ from hallucinate_jax.formats.paths import PathLike
 from hallucinate_jax.grids import UNKNOWN, Legend, as_batch
 from hallucinate_jax.inference.storage import MODEL_FILE, ModelSpec, read_model
 from hallucinate_jax.inference.tiles import predict_in_tiles
-from hallucinate_jax.methods.interface import Variables
+from hallucinate_jax.methods.interface import Method, Variables
 
 # Batches are padded to one of these sizes, so that few are ever compiled.
-_BATCH_SIZES = (1, 8, 64)
+_BATCH_SIZES = (1, 16, 128)
+# A call works through its batch in parts, whose activations stay in the cache.
+_PART = 16
 
 
 class Completion(NamedTuple):
@@ -26,13 +30,23 @@ class Completion(NamedTuple):
     probabilities: np.ndarray
 
 
+def _predict(method: Method, variables: Variables, grids: jax.Array, denoise: bool) -> jax.Array:
+    parts = grids.reshape(-1, min(_PART, len(grids)), *grids.shape[1:])
+    probabilities = jax.lax.map(functools.partial(method.predict, variables), parts)
+    probabilities = probabilities.reshape(*grids.shape, -1)
+    if denoise:
+        return probabilities
+    certain = jax.nn.one_hot(grids, probabilities.shape[-1])
+    return jnp.where(grids[..., None] == UNKNOWN, probabilities, certain)
+
+
 class Model:
     """Completes grids. Get one from `load`."""
 
     def __init__(self, spec: ModelSpec, variables: Variables) -> None:
         self.spec = spec
         self._variables = jax.device_put(variables)
-        self._predict = jax.jit(spec.build().predict)
+        self._predict = jax.jit(functools.partial(_predict, spec.build()), static_argnums=2)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -63,21 +77,20 @@ class Model:
                 values = np.asarray(grid)
                 grids, stacked = meaning.apply(as_batch(values, rank)), values.ndim > rank
 
-        probabilities = predict_in_tiles(self._probabilities, grids, self.shape, len(self.classes))
-        if not denoise:
-            known = grids != UNKNOWN
-            probabilities[known] = np.eye(len(self.classes), dtype=np.float32)[grids[known]]
+        predict = functools.partial(self._probabilities, denoise=denoise)
+        probabilities = predict_in_tiles(predict, grids, self.shape, len(self.classes))
         completed = probabilities.argmax(axis=-1).astype(np.uint8)
         if stacked:
             return Completion(completed, probabilities)
         return Completion(completed[0], probabilities[0])
 
-    def _probabilities(self, grids: np.ndarray) -> np.ndarray:
+    def _probabilities(self, grids: np.ndarray, denoise: bool) -> np.ndarray:
         size = next((size for size in _BATCH_SIZES if size >= len(grids)), _BATCH_SIZES[-1])
         result = np.empty((*grids.shape, len(self.classes)), np.float32)
         for start in range(0, len(grids), size):
             chunk = grids[start : start + size]
-            predicted = self._predict(self._variables, np.resize(chunk, (size, *chunk.shape[1:])))
+            padded = np.resize(chunk, (size, *chunk.shape[1:]))
+            predicted = self._predict(self._variables, padded, denoise)
             result[start : start + size] = np.asarray(predicted)[: len(chunk)]
         return result
 

@@ -69,4 +69,4 @@ def _winograd_axes(x: jax.Array, kernel: jax.Array) -> int:
     """Winograd pays once there are enough channels and tiles to outweigh its transforms."""
     if kernel.ndim < 4 or kernel.shape[:2] != (3, 3) or x.shape[-1] < 8:
         return 0
-    return 2 if min(x.shape[:2]) >= 4 else 0
+    return 2 if min(x.shape[:2]) >= 4 and x.size // x.shape[-1] >= 256 else 0
