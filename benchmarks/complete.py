@@ -24,8 +24,7 @@ def save_untrained(config: ConfigDict, path: Path) -> None:
 
     from hallucinate_jax.inference.storage import ModelSpec, save_model
 
-    sections = config.method.to_dict(), config.network.to_dict()
-    spec = ModelSpec(config.data.classes, config.data.shape, *sections)
+    spec = ModelSpec.from_config(config.to_dict())
     save_model(path, spec, jax.jit(spec.build().init)(jax.random.key(0), _grids(1, *spec.shape)))
 
 

@@ -32,9 +32,12 @@ def _time_once() -> tuple[float, float]:
 
 
 def race(
-    title: str, contenders: Mapping[str, Contender], rounds: int = 5, units: int = 1
+    title: str,
+    contenders: Mapping[str, Contender],
+    rounds: int = 5,
+    units: Mapping[str, int] | None = None,
 ) -> dict[str, Timing]:
-    """Prints the time for one of the `units` of work in a call. The first contender is ours.
+    """Prints the time per unit, where a call does several `units`. The first contender is ours.
 
     Contenders take turns, so that a change in the machine's speed reaches all of them.
     """
@@ -50,7 +53,9 @@ def race(
     for name, pool in pools.items():
         pool.shutdown()
         seconds, peaks = zip(*runs[name], strict=True)
-        timings[name] = Timing(seconds[0], statistics.median(seconds[1:]) / units, peaks[-1])
+        timings[name] = Timing(
+            seconds[0], statistics.median(seconds[1:]) / (units or {}).get(name, 1), peaks[-1]
+        )
 
     print(f"\n{title}")
     ours = next(iter(timings.values()))

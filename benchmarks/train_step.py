@@ -61,4 +61,9 @@ if __name__ == "__main__":
             "PyTorch, channels-last": functools.partial(pytorch, config),
             "PyTorch with our allocator settings": functools.partial(pytorch, config, True),
         }
-        race(f"Training step, {name} {overrides or ''}", contenders, rounds=3, units=_STEPS)
+        race(
+            f"Training step, {name} {overrides or ''}",
+            contenders,
+            rounds=3,
+            units=dict.fromkeys(contenders, _STEPS),
+        )

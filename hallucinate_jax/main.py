@@ -2,9 +2,9 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from hallucinate_jax.allocator import keep_freed_memory
 from hallucinate_jax.errors import InputError
@@ -21,6 +21,10 @@ class _Parser(argparse.ArgumentParser):
 
 def _path(text: str) -> Path:
     return Path(text).expanduser()
+
+
+def _print_tables(comparisons: Mapping[str, Any]) -> None:
+    print("\n\n".join(comparison.table(name) for name, comparison in comparisons.items()))
 
 
 def _train(arguments: Sequence[str]) -> None:
@@ -58,8 +62,7 @@ def _train(arguments: Sequence[str]) -> None:
 
     from hallucinate_jax.training.experiment import train_and_evaluate
 
-    for cases, comparison in train_and_evaluate(config, workdir).items():
-        print(f"\n{comparison.table(cases)}")
+    _print_tables(train_and_evaluate(config, workdir))
     print(f"\nThe model, its scores and example pictures are in {workdir}.")
 
 
@@ -74,6 +77,15 @@ def _complete(arguments: Sequence[str]) -> None:
     parser.add_argument("inputs", metavar="INPUT", nargs="+", help="files, folders or globs")
     parser.add_argument("--output", required=True, type=_path, help="a file, or a folder")
     parser.add_argument("--preview", type=_path, metavar="PNG", help="also draw some in colour")
+    parser.add_argument(
+        "--heat_maps",
+        type=lambda text: [name.strip() for name in text.split(",")],
+        default=(),
+        metavar="CLASS,...",
+        help="also write these classes' probabilities, as OUTPUT.heat.npz and OUTPUT.heat.png",
+    )
+    parser.add_argument("--as_blocks", action="store_true", help="label maps: write block matrices")
+    parser.add_argument("--seed", type=int, help="PixelCNNs: sample instead of decoding greedily")
     _add_reading_options(parser)
     options = vars(parser.parse_intermixed_args(arguments))
 
@@ -100,10 +112,10 @@ def _evaluate(arguments: Sequence[str]) -> None:
 
     from hallucinate_jax.inference.comparison import evaluate, save_comparisons
 
-    comparison = evaluate(**options)
-    print(comparison.table(options["test"]))
+    comparisons = evaluate(**options)
+    _print_tables(comparisons)
     if output:
-        save_comparisons(output, {"test": comparison})
+        save_comparisons(output, comparisons)
 
 
 _COMMANDS = {"complete": _complete, "evaluate": _evaluate}

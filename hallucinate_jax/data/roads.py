@@ -33,11 +33,13 @@ class RoadData:
     towns: int
     simulated_count: int
 
-    def load(self, classes: int, validation_share: float, rng: np.random.Generator) -> Dataset:
-        real = self._read_observed(classes) if self.observed else None
+    def load(
+        self, classes: Sequence[str], validation_share: float, rng: np.random.Generator
+    ) -> Dataset:
+        real = self._read_observed(len(classes)) if self.observed else None
         shape = self.shape if real is None else real.shape[1:]
         if self.prior:
-            maps = self._read_maps(classes, shape)
+            maps = self._read_maps(len(classes), shape)
         else:
             size = max(1024, 4 * max(shape))
             maps = [generate_town(rng, size) for _ in range(self.towns)]

@@ -1,17 +1,20 @@
 """The kinds of data by the names that configs use."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from hallucinate_jax.data.dataset import Dataset
+from hallucinate_jax.data.labels import LabelData
 from hallucinate_jax.data.roads import RoadData
 from hallucinate_jax.errors import InputError
-from hallucinate_jax.formats.grid_files import read_cases
+from hallucinate_jax.formats.grid_files import read_tests
 from hallucinate_jax.grids import Cases
+from hallucinate_jax.label_sets import class_names
 
-_WORLDS: dict[str, Any] = {"road": RoadData}
+_WORLDS: dict[str, Any] = {"road": RoadData, "labels": LabelData}
 
 
 def load_data(settings: Mapping[str, Any], seed: int) -> tuple[Dataset, dict[str, Cases]]:
@@ -21,12 +24,14 @@ def load_data(settings: Mapping[str, Any], seed: int) -> tuple[Dataset, dict[str
     """
     fields = dict(settings)
     world, test, share = (fields.pop(name) for name in ("world", "test", "validation_share"))
-    classes = len(fields.pop("classes"))
+    classes = class_names(fields.pop("classes"))
     if world not in _WORLDS:
         raise InputError(f"data.world: {world!r} is not a world; use one of {list(_WORLDS)}")
+    if set(fields) != {field.name for field in dataclasses.fields(_WORLDS[world])}:
+        raise InputError(f"data.world: {world!r} needs other fields; use the config made for it")
     if len(fields["shape"]) != 2:
         raise InputError(f"data.shape: {fields['shape']} is not 2-D; give rows,columns")
-    tests = {"test": read_cases(test, classes, len(fields["shape"]))} if test else {}
+    tests = read_tests(test, len(classes), len(fields["shape"])) if test else {}
     dataset = _WORLDS[world](**fields).load(
         classes, 0 if test else share, np.random.default_rng(seed)
     )

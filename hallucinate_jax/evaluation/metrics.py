@@ -79,3 +79,23 @@ def _matched_share(boundary: np.ndarray, accepted: np.ndarray) -> np.ndarray:
     """The share of each case's boundary that is accepted; 1 where there is no boundary."""
     length = _count(boundary)
     return np.where(length > 0, _count(boundary & accepted) / np.maximum(length, 1), 1.0)
+
+
+def top_k_scores(ranking: np.ndarray, cases: Cases) -> Scores:
+    """How often the truth is among the best 1, 3 and 5 classes, pooled over hidden cells.
+
+    `ranking` is [hidden cells, K], higher for likelier. Ties go to the lower class, as in argmax,
+    and a class at -inf is never counted as guessed.
+    """
+    truth = cases.truth[cases.hidden][:, None]
+    own = np.take_along_axis(ranking, truth, axis=1)
+    ahead = (ranking > own) | ((ranking == own) & (np.arange(ranking.shape[1]) < truth))
+    places = np.where(own[:, 0] > -np.inf, ahead.sum(axis=1), np.inf)
+    return {f"top{k}": float((places < k).mean()) if len(places) else None for k in (1, 3, 5)}
+
+
+def hidden_bits(probabilities: np.ndarray, cases: Cases) -> float | None:
+    """The mean of -log2 p(truth) over hidden cells, from their probabilities [cells, K]."""
+    truth = cases.truth[cases.hidden][:, None]
+    own = np.take_along_axis(probabilities, truth, axis=1)
+    return float(-np.log2(np.maximum(own, np.finfo(np.float32).tiny)).mean()) if len(own) else None

@@ -1,4 +1,4 @@
-"""Pictures of 2-D grids and their probabilities."""
+"""Pictures of 2-D grids, their probabilities and class heat maps."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,19 +9,11 @@ from PIL import Image, ImageDraw, ImageFont
 
 from hallucinate_jax.formats.paths import atomic_write
 from hallucinate_jax.grids import UNKNOWN
+from hallucinate_jax.label_sets import palette
 
-_TWO_CLASSES = ((38, 50, 66), (246, 243, 234))
-_UNKNOWN_COLOUR = (140, 160, 205)
 _MOST_COLUMNS = 10
-_PANEL, _GAP, _LABEL_WIDTH, _LINE = 128, 6, 100, 24
-
-
-def palette(classes: Sequence[str]) -> np.ndarray:
-    """A colour for each grid value: [256, 3]."""
-    colours = np.zeros((256, 3), np.uint8)
-    colours[:2] = _TWO_CLASSES
-    colours[UNKNOWN] = _UNKNOWN_COLOUR
-    return colours
+_SMALLEST_PANEL, _LARGEST_PANEL, _GAP, _LINE = 128, 400, 6, 24
+_HEAT_COLOURS = np.array([(10, 5, 30), (120, 30, 110), (235, 100, 40), (252, 250, 170)])
 
 
 def example_rows(count: int) -> np.ndarray:
@@ -35,53 +27,80 @@ def completion_picture(
     completed: np.ndarray,
     truth: np.ndarray | None,
     classes: Sequence[str],
+    heat_maps: Sequence[int] = (),
     caption: str = "",
 ) -> Image.Image:
-    """A column for each case: input, probability (class colours blended), completion, truth."""
+    """A column for each case: input, probability (class colours blended), completion and truth.
+
+    A row follows for each class in `heat_maps`, scaled in each panel to its peak in the hole.
+    """
     colours = palette(classes)
-    rows = {
-        "input": colours[observed],
-        "probability": (probabilities @ colours[: len(classes)]).round().astype(np.uint8),
-        "completion": colours[completed],
-    }
+    blended = (probabilities @ colours[: len(classes)].astype(np.float32)).round().astype(np.uint8)
+    rows = {"input": colours[observed], "probability": blended, "completion": colours[completed]}
     if truth is not None:
         rows["truth"] = colours[truth]
-    key = dict(zip(classes, colours, strict=False)) | {"unknown": colours[UNKNOWN]}
-    return _sheet(rows, key, caption)
+    notes = {}
+    for label in heat_maps:
+        name = f"p({classes[label]})"
+        rows[name], peaks = _heat(probabilities[..., label], observed == UNKNOWN, rows["input"])
+        notes[name] = [f"peak {peak:.1%}" for peak in peaks]
+    present = np.unique([completed, observed, completed if truth is None else truth])
+    key = {"unknown" if label == UNKNOWN else classes[label]: colours[label] for label in present}
+    return _sheet(rows, notes, key, caption)
+
+
+def _heat(
+    probability: np.ndarray, hole: np.ndarray, scene: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Heat colours in the holes of a faded scene, and each case's peak probability."""
+    peaks = np.where(hole, probability, 0).max(axis=(1, 2))
+    level = probability / np.maximum(peaks, 1e-9)[:, None, None]
+    stops = np.linspace(0, 1, len(_HEAT_COLOURS))
+    heat = np.stack([np.interp(level, stops, channel) for channel in _HEAT_COLOURS.T], axis=-1)
+    return np.where(hole[..., None], heat, 170 + scene // 3).astype(np.uint8), peaks
 
 
 def _sheet(
-    rows: Mapping[str, np.ndarray], key: Mapping[str, np.ndarray], caption: str
+    rows: Mapping[str, np.ndarray],
+    notes: Mapping[str, Sequence[str]],
+    key: Mapping[str, np.ndarray],
+    caption: str,
 ) -> Image.Image:
-    """Named rows of RGB panels [N, H, W, 3], above a colour key and a caption."""
-    count, height, width, _ = next(iter(rows.values())).shape
-    zoom = math.ceil(_PANEL / max(height, width))
-    across, down = width * zoom + _GAP, height * zoom + _GAP
+    """Named rows of RGB panels [N, H, W, 3], some with notes, above a colour key and a caption."""
+    count, *space, _ = next(iter(rows.values())).shape
+    zoom = min(math.ceil(_SMALLEST_PANEL / max(space)), _LARGEST_PANEL / max(space))
+    height, width = (math.ceil(size * zoom) for size in space)
     font = ImageFont.load_default(15)
-    right = max(_LABEL_WIDTH + count * across, 420)
-    x, y, places = _LABEL_WIDTH, len(rows) * down + 2 * _GAP, []
-    for name in key:
+    left = int(max(map(font.getlength, rows))) + 3 * _GAP
+    right = max(left + count * (width + _GAP), 420)
+    # Drawn on a sheet that is surely tall enough, then trimmed.
+    tallest = len(rows) * (height + _GAP + _LINE) + (len(key) + 2) * _LINE
+    sheet = Image.new("RGB", (right, tallest), "white")
+    draw = ImageDraw.Draw(sheet)
+
+    y = _GAP
+    for name, panels in rows.items():
+        draw.text((_GAP, y + height / 2), name, "black", font, anchor="lm")
+        for column, panel in enumerate(panels):
+            x = left + column * (width + _GAP)
+            sheet.paste(
+                Image.fromarray(panel).resize((width, height), Image.Resampling.NEAREST), (x, y)
+            )
+            draw.rectangle((x, y, x + width, y + height), None, "grey")
+            if name in notes:
+                draw.text((x, y + height + 2), notes[name][column], "dimgrey", font)
+        y += height + (_LINE if name in notes else _GAP)
+
+    x, y = left, y + _GAP
+    for name, colour in key.items():
         length = _LINE + int(font.getlength(name)) + 3 * _GAP
         if x + length > right:
-            x, y = _LABEL_WIDTH, y + _LINE
-        places.append((x, y))
+            x, y = left, y + _LINE
+        draw.rectangle((x, y, x + 16, y + 16), tuple(colour), "grey")
+        draw.text((x + _LINE, y), name, "black", font)
         x += length
-
-    sheet = Image.new("RGB", (right, y + _LINE * (2 if caption else 1)), "white")
-    draw = ImageDraw.Draw(sheet)
-    for row, (name, panels) in enumerate(rows.items()):
-        draw.text((_GAP, (row + 0.5) * down), name, "black", font, anchor="lm")
-        for column, panel in enumerate(panels):
-            corner = (_LABEL_WIDTH + column * across, _GAP + row * down)
-            sheet.paste(Image.fromarray(panel.repeat(zoom, 0).repeat(zoom, 1)), corner)
-            draw.rectangle(
-                (corner, (corner[0] + width * zoom, corner[1] + height * zoom)), None, "grey"
-            )
-    for (name, colour), (left, top) in zip(key.items(), places, strict=True):
-        draw.rectangle((left, top, left + 16, top + 16), tuple(colour), "grey")
-        draw.text((left + _LINE, top), name, "black", font)
-    draw.text((_LABEL_WIDTH, y + _LINE), caption, "black", font)
-    return sheet
+    draw.text((left, y + _LINE), caption, "black", font)
+    return sheet.crop((0, 0, right, y + _LINE * (2 if caption else 1)))
 
 
 def save_picture(picture: Image.Image, path: Path) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from hallucinate_jax.evaluation.metrics import RELAXATIONS, Scores
 
-_COLUMNS = {
+_TWO_CLASS_COLUMNS = {
     "unobserved_mean_iou": "hidden mIoU",
     "unobserved_pixel_accuracy": "hidden acc",
     "mean_iou": "mIoU",
@@ -14,19 +14,32 @@ _COLUMNS = {
     "contour_f_r0": "F",
     **{f"contour_f_r{radius}": f"F r={radius}" for radius in RELAXATIONS[1:]},
 }
+_LABEL_COLUMNS = {
+    "top1": "top-1",
+    "top3": "top-3",
+    "top5": "top-5",
+    "unobserved_mean_iou": "hidden mIoU",
+    "hidden_bits": "hidden NLL",
+    "bits_per_cell": "map NLL",
+}
 
 
 def format_table(title: str, rows: Mapping[str, Scores]) -> str:
-    """One line for each way of filling, in per cent, with the columns that any of them has."""
-    shown = [key for key in _COLUMNS if any(row.get(key) is not None for row in rows.values())]
-    lines = [["", *(_COLUMNS[key] for key in shown)]]
-    lines += [[name, *(_percent(row.get(key)) for key in shown)] for name, row in rows.items()]
+    """One line for each way of filling, with the columns that any of them has."""
+    labels = any("top1" in row for row in rows.values())
+    columns = _LABEL_COLUMNS if labels else _TWO_CLASS_COLUMNS
+    shown = [key for key in columns if any(row.get(key) is not None for row in rows.values())]
+    lines = [["", *(columns[key] for key in shown)]]
+    lines += [[name, *(_cell(key, row.get(key)) for key in shown)] for name, row in rows.items()]
     first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
     aligned = (
         "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in lines
     )
-    return "\n".join([title, *aligned])
+    units = "scores in %, NLL in bits per cell" if labels else "scores in %"
+    return "\n".join([f"{title}; {units}", *aligned])
 
 
-def _percent(value: float | None) -> str:
-    return "-" if value is None else f"{100 * value:.1f}"
+def _cell(key: str, value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.3f}" if "bits" in key else f"{100 * value:.1f}"

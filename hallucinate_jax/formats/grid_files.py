@@ -3,15 +3,21 @@
 import contextlib
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from hallucinate_jax.errors import InputError, about
-from hallucinate_jax.formats.paths import SUFFIXES, PathLike, atomic_write, find_files
+from hallucinate_jax.formats.paths import (
+    SUFFIXES,
+    PathLike,
+    atomic_write,
+    find_files,
+    relative_paths,
+)
 from hallucinate_jax.formats.png import read_png, write_png
 from hallucinate_jax.grids import Cases, Legend, as_batch, format_shape
 
@@ -54,13 +60,19 @@ def check_suffix(path: Path) -> str:
     return path.suffix.lower()
 
 
-def read_file(path: Path, legend: Legend, rank: int, keys: Sequence[str] = ("grids",)) -> GridFile:
-    """Reads one file. From an .npz with several arrays, it takes the first of `keys` there is."""
+def read_values(path: Path, rank: int, keys: Sequence[str]) -> GridFile:
+    """Reads a file's own values. Of several arrays in an .npz, it takes the first of `keys`."""
     with reading(path):
-        values, palette = (
-            read_png(path) if check_suffix(path) == ".png" else (_array(path, keys), None)
-        )
-        return GridFile(path, legend.apply(as_batch(values, rank)), values.ndim > rank, palette)
+        is_png = check_suffix(path) == ".png"
+        values, palette = read_png(path) if is_png else (_array(path, keys), None)
+        return GridFile(path, as_batch(values, rank), values.ndim > rank, palette)
+
+
+def read_file(path: Path, legend: Legend, rank: int, keys: Sequence[str] = ("grids",)) -> GridFile:
+    """Reads a file as class ids."""
+    file = read_values(path, rank, keys)
+    with about(path):
+        return file._replace(grids=legend.apply(file.grids))
 
 
 def _array(path: Path, keys: Sequence[str]) -> np.ndarray:
@@ -95,24 +107,31 @@ def read_stack(pattern: PathLike, legend: Legend, rank: int, keys: Sequence[str]
     return np.concatenate([file.grids for file in files])
 
 
-def read_cases(pattern: PathLike, classes: int, rank: int) -> Cases:
-    """Test cases from .npz files that hold `observed` and `truth`, and perhaps `synthetic`."""
-    synthetic = False
-    for path in find_files(pattern):
-        names = array_names(path)
-        with reading(path):
-            if not {"observed", "truth"} <= names:
-                raise InputError("a test file is an .npz with the arrays 'observed' and 'truth'")
-            synthetic |= "synthetic" in names and bool(_array(path, ["synthetic"]).any())
+def read_cases(path: Path, classes: int, rank: int) -> Cases:
+    """Test cases from an .npz file that holds `observed` and `truth`, and perhaps `synthetic`."""
+    names = array_names(path)
+    if not {"observed", "truth"} <= names:
+        raise InputError(f"{path}: a test file is an .npz with the arrays 'observed' and 'truth'")
     observed, truth = (
-        read_stack(pattern, Legend(classes), rank, [key]) for key in ("observed", "truth")
+        read_file(path, Legend(classes), rank, [key]).grids for key in ("observed", "truth")
     )
-    if observed.shape != truth.shape:
-        raise InputError(
-            f"{pattern}: 'observed' is {format_shape(observed.shape)} but 'truth' is "
-            f"{format_shape(truth.shape)}; they must match"
+    with reading(path):
+        if observed.shape != truth.shape:
+            raise InputError(
+                f"'observed' is {format_shape(observed.shape)} but 'truth' is "
+                f"{format_shape(truth.shape)}; they must match"
+            )
+        return Cases(
+            observed, truth, "synthetic" in names and bool(_array(path, ["synthetic"]).any())
         )
-    return Cases(observed, truth, synthetic)
+
+
+def read_tests(pattern: PathLike, classes: int, rank: int) -> dict[str, Cases]:
+    """The cases of each test file. A single file is called `test`; several go by their names."""
+    paths = find_files(pattern)
+    names = [path.with_suffix("").as_posix() for path in relative_paths(paths)]
+    cases = [read_cases(path, classes, rank) for path in paths]
+    return dict(zip(names if paths[1:] else ["test"], cases, strict=True))
 
 
 def write_file(file: GridFile) -> None:
@@ -121,10 +140,17 @@ def write_file(file: GridFile) -> None:
         suffix = check_suffix(file.path)
         single = len(file.grids) == 1 and (suffix == ".png" or not file.stacked)
         values = file.grids[0] if single else file.grids
+        if suffix == ".npz":
+            return write_arrays(file.path, {"grids": values})
+        if suffix == ".png" and values.ndim != 2:
+            raise InputError("a PNG holds one 2-D grid; name a .npy or .npz file instead")
         with atomic_write(file.path) as stream:
             if suffix == ".png":
                 write_png(stream, values, file.palette)
-            elif suffix == ".npy":
-                np.save(stream, values)
             else:
-                np.savez_compressed(stream, grids=values)
+                np.save(stream, values)
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    with atomic_write(path) as stream:
+        np.savez_compressed(stream, **arrays)

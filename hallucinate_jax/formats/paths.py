@@ -51,3 +51,10 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 def write_json(path: Path, content: object) -> None:
     with atomic_write(path) as file:
         file.write(f"{json.dumps(content, indent=2)}\n".encode())
+
+
+def relative_paths(files: list[Path]) -> list[Path]:
+    """Each file's path below the deepest folder that holds them all."""
+    absolute = [Path(os.path.abspath(file)) for file in files]
+    root = os.path.commonpath([file.parent for file in absolute])
+    return [file.relative_to(root) for file in absolute]

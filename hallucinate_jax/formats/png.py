@@ -27,8 +27,6 @@ def read_png(path: Path) -> tuple[np.ndarray, list[int] | None]:
 
 
 def write_png(file: BinaryIO, grid: np.ndarray, palette: list[int] | None) -> None:
-    if grid.ndim != 2:
-        raise InputError("a PNG holds one 2-D grid; name a .npy or .npz file instead")
     image = Image.fromarray(grid)
     if palette:
         # Pillow drops the bits that a short palette does not need.

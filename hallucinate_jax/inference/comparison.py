@@ -1,5 +1,6 @@
 """Scoring a model or another tool's predictions beside the fills that need no training."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -7,14 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from hallucinate_jax.errors import InputError
-from hallucinate_jax.evaluation.metrics import Scores, score
+from hallucinate_jax.evaluation.metrics import Scores, hidden_bits, score, top_k_scores
 from hallucinate_jax.evaluation.tables import format_table
-from hallucinate_jax.formats.grid_files import array_names, read_cases, read_stack
+from hallucinate_jax.formats.grid_files import array_names, read_stack, read_tests
 from hallucinate_jax.formats.paths import write_json
 from hallucinate_jax.grids import UNKNOWN, Cases, Legend, fill_unknown, format_shape
 from hallucinate_jax.inference import storage
 from hallucinate_jax.inference.model import Model, load
 from hallucinate_jax.methods import classical
+from hallucinate_jax.methods.interface import WHOLE
 
 
 class Comparison(NamedTuple):
@@ -26,54 +28,73 @@ class Comparison(NamedTuple):
 
     def table(self, name: str) -> str:
         kind = "synthetic cases" if self.synthetic else "cases"
-        return format_table(f"{name}: {self.cases} {kind}, scores in %", self.scores)
+        return format_table(f"{name}: {self.cases} {kind}", self.scores)
 
 
 def compare(
-    predictions: Mapping[str, np.ndarray],
-    cases: Cases,
-    classes: int,
-    retrieval: storage.Retrieval | None,
+    rows: Mapping[str, Scores], cases: Cases, classes: int, retrieval: storage.Retrieval | None
 ) -> Comparison:
-    """Scores named predictions, then the nearest-cell fill and, given its priors, retrieval."""
-    fills = {**predictions, "nearest cell": classical.nearest_cell(cases.observed)}
+    """Adds to `rows` the nearest-cell fill and, given its priors, retrieval."""
+    scores = {**rows, "nearest cell": score(classical.nearest_cell(cases.observed), cases, classes)}
+    if classes > 2:
+        scores["nearest cell"] |= top_k_scores(classical.class_nearness(cases, classes), cases)
     if retrieval and retrieval.prior.shape[1:] == cases.observed.shape[1:]:
-        fills["retrieval"] = classical.retrieval(cases.observed, *retrieval)
-    scores = {name: score(grids, cases, classes) for name, grids in fills.items()}
+        scores["retrieval"] = score(classical.retrieval(cases.observed, *retrieval), cases, classes)
     return Comparison(len(cases.truth), cases.synthetic, scores)
 
 
-def compare_model(
-    model: Model, cases: Cases, retrieval: storage.Retrieval | None, denoise: bool = False
-) -> Comparison:
-    completed = model.complete(cases.observed, denoise=denoise).grid
-    return compare({"model": completed}, cases, len(model.classes), retrieval)
+def score_model(model: Model, cases: Cases, denoise: bool = False) -> dict[str, Scores]:
+    """The scores of the whole model, then of each of its parts alone."""
+    classes = len(model.classes)
+
+    def scores(grids: np.ndarray, probabilities: np.ndarray) -> Scores:
+        hidden = probabilities[cases.hidden]
+        ranks = top_k_scores(hidden, cases) if classes > 2 else {}
+        return score(grids, cases, classes) | ranks | {"hidden_bits": hidden_bits(hidden, cases)}
+
+    rows = {WHOLE: scores(*model.complete(cases.observed, denoise=denoise))}
+    for name, probabilities in model.predict_parts(cases.observed).items():
+        rows[name] = scores(fill_unknown(cases.observed, probabilities.argmax(-1)), probabilities)
+    cells = max(1, int((cases.truth != UNKNOWN).sum()))
+    for name, likelihoods in model.log_likelihoods(cases.truth).items():
+        rows[name]["bits_per_cell"] = -float(likelihoods.sum()) / cells / math.log(2)
+    return rows
 
 
 def evaluate(
     source: Path, test: str, *, legend: str = "", denoise: bool = False, beside: Path | None = None
-) -> Comparison:
-    """Scores a model, or files of predicted grids, on the test cases.
+) -> dict[str, Comparison]:
+    """Scores a model, or files of predicted grids, on each test file.
 
     The model of the workdir `beside` joins predictions in their table, with its retrieval.
     """
-    predicted, beside = (None, source) if _is_model(source) else (source, beside)
-    model = load(beside) if beside else None
-    classes, rank = (len(model.classes), len(model.shape)) if model else (UNKNOWN, 2)
-    cases = read_cases(test, classes, rank)
-    if not model:
-        classes = max(2, *(int(grids[grids != UNKNOWN].max(initial=0)) + 1 for grids in cases[:2]))
+    predicted, workdir = (None, source) if _is_model(source) else (source, beside)
+    model = load(workdir) if workdir else None
+    retrieval = storage.find_retrieval(workdir) if workdir else None
+    if model:
+        classes = len(model.classes)
+        tests = read_tests(test, classes, len(model.shape))
+    else:
+        tests = read_tests(test, UNKNOWN, 2)
+        truths = (cases.truth[cases.truth != UNKNOWN] for cases in tests.values())
+        classes = 1 + max(int(truth.max(initial=1)) for truth in truths)
+    if predicted and len(tests) > 1:
+        raise InputError(f"{test}: names {len(tests)} files; predictions are scored on one")
 
-    rows = {}
-    if predicted:
-        grids = _read_predictions(predicted, Legend(classes, legend, "--legend"), cases)
-        rows["predictions"] = grids if denoise else fill_unknown(cases.observed, grids)
-    retrieval = None
-    if model and beside:
-        rows["model"] = model.complete(cases.observed, denoise=denoise).grid
-        priors = (beside if beside.is_dir() else beside.parent) / storage.RETRIEVAL_FILE
-        retrieval = storage.read_retrieval(priors) if priors.exists() else None
-    return compare(rows, cases, classes, retrieval)
+    comparisons = {}
+    for name, cases in tests.items():
+        rows = {}
+        if predicted:
+            allowed = classes if model or classes == 2 else UNKNOWN
+            grids = _read_predictions(predicted, Legend(allowed, legend, "--legend"), cases)
+            grids = grids if denoise else fill_unknown(cases.observed, grids)
+            rows["predictions"] = score(grids, cases, classes)
+            if classes > 2 and cases.hidden.any():
+                rows["predictions"]["top1"] = float((grids == cases.truth)[cases.hidden].mean())
+        if model:
+            rows |= score_model(model, cases, denoise)
+        comparisons[name] = compare(rows, cases, classes, retrieval)
+    return comparisons
 
 
 def _is_model(source: Path) -> bool:

@@ -4,17 +4,19 @@ import collections
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from hallucinate_jax.errors import InputError, about
-from hallucinate_jax.evaluation import pictures
-from hallucinate_jax.formats.grid_files import GridFile, read_file, write_file
-from hallucinate_jax.formats.paths import SUFFIXES, find_files
+from hallucinate_jax.evaluation.pictures import save_picture
+from hallucinate_jax.formats.grid_files import GridFile, read_file, write_arrays, write_file
+from hallucinate_jax.formats.paths import SUFFIXES, find_files, relative_paths
 from hallucinate_jax.grids import Legend
-from hallucinate_jax.inference.model import Model
+from hallucinate_jax.inference.model import INPUT_KEYS, Model
+from hallucinate_jax.label_sets import class_ids
 
-_CELLS_PER_CALL = 2**22
+_PROBABILITIES_PER_CALL = 2**24
 
 
 def complete_files(
@@ -22,52 +24,69 @@ def complete_files(
     inputs: Sequence[str],
     output: Path,
     *,
-    legend: str = "",
-    denoise: bool = False,
     preview: Path | None = None,
+    heat_maps: Sequence[str] = (),
+    legend: str = "",
+    **options: Any,
 ) -> list[Path]:
     """Completes every file that `inputs` name, and returns the paths written.
 
-    All inputs are read and checked before the first output is written.
+    With `heat_maps`, those classes' probabilities go beside each output, as arrays and as a
+    picture. All inputs are read and checked before the first output is written.
     """
+    labels = class_ids(heat_maps, model.classes)
     sources = list(dict.fromkeys(path for pattern in inputs for path in find_files(pattern)))
-    targets = _targets(sources, output.expanduser())
-    _refuse_overwriting(sources, targets + ([preview] if preview else []))
+    targets = _targets(sources, output)
+    written = targets + [path for target in targets if labels for path in _heat_paths(target)]
+    written += [preview] if preview else []
+    _refuse_overwriting(sources, written)
+
     meaning = Legend(len(model.classes), legend, "--legend")
     by_size: dict[tuple[int, ...], list[GridFile]] = collections.defaultdict(list)
     for source, target in zip(sources, targets, strict=True):
-        file = read_file(source, meaning, len(model.shape), ("observed", "grids"))
+        file = read_file(source, meaning, len(model.shape), INPUT_KEYS)
         by_size[file.grids.shape].append(file._replace(path=target))
 
     for files in by_size.values():
-        files_per_call = max(1, _CELLS_PER_CALL // files[0].grids.size)
-        for start in range(0, len(files), files_per_call):
-            group = files[start : start + files_per_call]
-            grids = np.concatenate([file.grids for file in group])
-            completed = np.split(model.complete(grids, denoise=denoise).grid, len(group))
-            for file, result in zip(group, completed, strict=True):
-                write_file(file._replace(grids=result))
+        at_once = max(1, _PROBABILITIES_PER_CALL // len(model.classes) // files[0].grids.size)
+        for start in range(0, len(files), at_once):
+            _complete_group(model, files[start : start + at_once], heat_maps, **options)
     if preview:
         grids = np.concatenate([file.grids for file in next(iter(by_size.values()))])
-        shown = grids[pictures.example_rows(len(grids))]
-        grid, probabilities = model.complete(shown, denoise=denoise)
-        picture = pictures.completion_picture(shown, probabilities, grid, None, model.classes)
-        pictures.save_picture(picture, preview)
-    return targets
+        save_picture(model.draw(grids, heat_maps, **options), preview)
+    return written
+
+
+def _complete_group(
+    model: Model, files: list[GridFile], heat_maps: Sequence[str], **options: Any
+) -> None:
+    """Completes files of one size together, and writes each to its path."""
+    completion = model.complete(np.concatenate([file.grids for file in files]), **options)
+    results = (np.split(array, len(files)) for array in completion)
+    for file, grids, probabilities in zip(files, *results, strict=True):
+        write_file(file._replace(grids=grids))
+        if heat_maps:
+            arrays, picture = _heat_paths(file.path)
+            own = probabilities if file.stacked else probabilities[0]
+            labels = class_ids(heat_maps, model.classes)
+            write_arrays(arrays, {model.classes[label]: own[..., label] for label in labels})
+            save_picture(model.draw(file.grids, heat_maps, **options), picture)
+
+
+def _heat_paths(target: Path) -> tuple[Path, Path]:
+    return target.with_suffix(".heat.npz"), target.with_suffix(".heat.png")
 
 
 def _targets(sources: list[Path], output: Path) -> list[Path]:
     """The one output file, or each source's place in a folder that mirrors theirs."""
+    if not output.suffix or output.is_dir():
+        return [output / path for path in relative_paths(sources)]
     with about(f"--output={output}"):
-        if output.suffix and not output.is_dir():
-            if output.suffix.lower() not in SUFFIXES:
-                raise InputError(f"name a {', '.join(SUFFIXES)} file, or a folder with no suffix")
-            if len(sources) > 1:
-                raise InputError(f"is one file, but there are {len(sources)} inputs; name a folder")
-            return [output]
-    absolute = [Path(os.path.abspath(source)) for source in sources]
-    root = os.path.commonpath([source.parent for source in absolute])
-    return [output / source.relative_to(root) for source in absolute]
+        if output.suffix.lower() not in SUFFIXES:
+            raise InputError(f"name a {', '.join(SUFFIXES)} file, or a folder with no suffix")
+        if len(sources) > 1:
+            raise InputError(f"is one file, but there are {len(sources)} inputs; name a folder")
+    return [output]
 
 
 def _refuse_overwriting(sources: list[Path], targets: list[Path]) -> None:
@@ -76,8 +95,9 @@ def _refuse_overwriting(sources: list[Path], targets: list[Path]) -> None:
         return status.st_dev, status.st_ino
 
     inputs = set(map(identity, sources))
+    uses = collections.Counter(map(os.path.abspath, targets))
     for target in targets:
         if target.exists() and identity(target) in inputs:
             raise InputError(f"{target}: is an input and would be overwritten; write elsewhere")
-    if len(set(map(os.path.abspath, targets))) < len(targets):
-        raise InputError(f"{targets[-1]}: is both an output and the preview; name two files")
+        if uses[os.path.abspath(target)] > 1:
+            raise InputError(f"{target}: two outputs would have this name; rename one")

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from flax import traverse_util
 from hallucinate_jax.errors import InputError
 from hallucinate_jax.formats.grid_files import reading
 from hallucinate_jax.formats.paths import atomic_write
+from hallucinate_jax.label_sets import class_names
 from hallucinate_jax.methods.catalogue import build_method
 from hallucinate_jax.methods.interface import Method, Variables
 
@@ -24,10 +26,17 @@ RETRIEVAL_FILE = "retrieval.npz"
 class ModelSpec:
     """All that it takes to rebuild a model around its weights."""
 
+    world: str
     classes: tuple[str, ...]
     shape: tuple[int, ...]
     method: dict[str, Any]
     network: dict[str, Any]
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> "ModelSpec":
+        data = config["data"]
+        sections = dict(config["method"]), dict(config["network"])
+        return cls(data["world"], class_names(data["classes"]), tuple(data["shape"]), *sections)
 
     def build(self) -> Method:
         return build_method(self.method, self.network, len(self.classes))
@@ -75,7 +84,11 @@ def save_retrieval(path: Path, retrieval: Retrieval) -> None:
         np.savez(file, bits=bits, shape=retrieval.prior.shape[1:], matches=retrieval.matches)
 
 
-def read_retrieval(path: Path) -> Retrieval:
+def find_retrieval(model: Path) -> Retrieval | None:
+    """The retrieval priors of a workdir, or those beside a model file, if there are any."""
+    path = (model if model.is_dir() else model.parent) / RETRIEVAL_FILE
+    if not path.exists():
+        return None
     with reading(path), np.load(path, allow_pickle=False) as arrays:
         shape = arrays["shape"]
         prior = np.unpackbits(arrays["bits"], axis=1, count=math.prod(shape))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from hallucinate_jax.grids import UNKNOWN, fill_unknown
+from hallucinate_jax.grids import UNKNOWN, Cases, fill_unknown
 from hallucinate_jax.methods.preselection import mean_of_best
 
 
@@ -18,6 +18,21 @@ def nearest_cell(observed: np.ndarray) -> np.ndarray:
             )
             result[:] = grid[tuple(nearest)]
     return filled
+
+
+def class_nearness(cases: Cases, classes: int) -> np.ndarray:
+    """Ranks classes by their nearest known cell: [hidden cells, K], -inf for absent classes."""
+    rankings = []
+    for grid, hidden, nearest in zip(
+        cases.observed, cases.hidden, nearest_cell(cases.observed), strict=True
+    ):
+        ranking = np.full((hidden.sum(), classes), -np.inf, np.float32)
+        for label in np.unique(grid[grid != UNKNOWN]):
+            ranking[:, label] = -ndimage.distance_transform_edt(grid != label)[hidden]
+        # Ties for first place go the way that `nearest_cell` breaks them.
+        np.put_along_axis(ranking, nearest[hidden][:, None], 0, axis=1)
+        rankings.append(ranking)
+    return np.concatenate(rankings)
 
 
 def retrieval(observed: np.ndarray, prior: np.ndarray, count: int) -> np.ndarray:

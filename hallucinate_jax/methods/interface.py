@@ -11,6 +11,8 @@ Variables = dict[str, dict[str, Any]]
 # Named tables of arrays. A batch takes the same rows from all the arrays of one table.
 Tables = dict[str, dict[str, np.ndarray]]
 Batch = dict[str, dict[str, jax.Array]]
+# The name of a whole model among its parts, and in score tables.
+WHOLE = "model"
 
 
 class Outcome(NamedTuple):
@@ -42,9 +44,22 @@ class Method(NamedTuple):
         tables: (prior, observed) to the arrays that batches are drawn from.
         stages: The stages of training, in order.
         predict: (variables, grids [B, *space]) to probabilities [B, *space, K].
+        sample: Like `predict`, but drawing at random with a key, for a method that can.
+        predict_parts: Like `predict`, for each named part of an ensemble.
+        log_likelihoods: (variables, grids) to log p(grid) [B], for WHOLE and for each part.
+        grids_at_once: How many grids it is fastest to predict together.
     """
 
     init: Callable[[jax.Array, jax.Array], Variables]
     tables: Callable[[np.ndarray, np.ndarray], Tables]
     stages: tuple[Stage, ...]
     predict: Callable[[Variables, jax.Array], jax.Array]
+    sample: Callable[[Variables, jax.Array, jax.Array], jax.Array] | None = None
+    predict_parts: Callable[[Variables, jax.Array], dict[str, jax.Array]] | None = None
+    log_likelihoods: Callable[[Variables, jax.Array], dict[str, jax.Array]] | None = None
+    grids_at_once: int = 16
+
+
+def prior_table(prior: np.ndarray, observed: np.ndarray) -> Tables:
+    """The tables of a method that learns from complete grids alone."""
+    return {"prior": {"grids": prior}}

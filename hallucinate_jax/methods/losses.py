@@ -20,3 +20,13 @@ def binary_cross_entropy(logits: jax.Array, target: jax.Array) -> jax.Array:
     """
     losses = optax.sigmoid_binary_cross_entropy(logits, (target == 1).astype(logits.dtype))
     return mean_where(losses, target != UNKNOWN)
+
+
+def log_likelihood(logits: jax.Array, target: jax.Array) -> jax.Array:
+    """log p(target) for logits [..., K] and target [...], or 0 where target is unknown.
+
+    >>> jnp.exp(log_likelihood(jnp.zeros((2, 4)), jnp.array([3, 255]))).tolist()
+    [0.25, 1.0]
+    """
+    chosen = jax.nn.one_hot(target, logits.shape[-1], dtype=bool)
+    return jnp.where(chosen, jax.nn.log_softmax(logits), 0).sum(axis=-1)

@@ -132,16 +132,28 @@ def _take_rows(x: jax.Array, width: int, index: np.ndarray | jax.Array) -> jax.A
     is three times slower than copying rows. XLA drops optimisation barriers before it fuses,
     but it does not fuse across a conditional.
     """
-    index = index.ravel()
 
-    def gather(x: jax.Array) -> jax.Array:
+    def gather(x: jax.Array, index: jax.Array) -> jax.Array:
         rows = x.reshape(-1, width).at[index].get(mode="clip", wrap_negative_indices=False)
         return jnp.where((index >= 0)[:, None], rows, 0)
 
-    def never(x: jax.Array) -> jax.Array:
+    def never(x: jax.Array, index: jax.Array) -> jax.Array:
         return jnp.zeros((len(index), width), x.dtype)
 
-    return jax.lax.cond(jax.lax.optimization_barrier(True), gather, never, x)
+    @jax.custom_batching.custom_vmap
+    def take(x: jax.Array, index: jax.Array) -> jax.Array:
+        return jax.lax.cond(jax.lax.optimization_barrier(True), gather, never, x, index)
+
+    @take.def_vmap
+    def take_stacked(
+        size: int, _: object, x: jax.Array, index: jax.Array
+    ) -> tuple[jax.Array, bool]:
+        """One longer gather: JAX's own rule would put the stack inside the rows and transpose."""
+        starts = jnp.arange(size)[:, None] * (x.size // size // width)
+        stacked = jnp.where(index[None] < 0, -1, index[None] + starts)
+        return take(x, stacked.ravel()).reshape(size, -1, width), True
+
+    return take(x, jnp.ravel(index))
 
 
 def _windows(x: jax.Array, tiling: _Tiling) -> jax.Array:

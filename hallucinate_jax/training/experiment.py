@@ -5,19 +5,19 @@ from pathlib import Path
 
 import numpy as np
 from ml_collections import ConfigDict
-from PIL import Image
 from tensorboardX import SummaryWriter
 from tqdm.auto import tqdm
 
 from hallucinate_jax.config import check_config
 from hallucinate_jax.data.dataset import Dataset
 from hallucinate_jax.data.worlds import load_data
-from hallucinate_jax.evaluation import pictures
+from hallucinate_jax.evaluation.pictures import save_picture
 from hallucinate_jax.formats.paths import PathLike
 from hallucinate_jax.grids import Cases
 from hallucinate_jax.inference import storage
-from hallucinate_jax.inference.comparison import Comparison, compare_model, save_comparisons
+from hallucinate_jax.inference.comparison import Comparison, compare, save_comparisons, score_model
 from hallucinate_jax.inference.model import Model, load
+from hallucinate_jax.methods.interface import WHOLE
 from hallucinate_jax.training import checkpoints, loop, record
 from hallucinate_jax.training.recipe import Recipe
 
@@ -30,9 +30,7 @@ def train_and_evaluate(config: ConfigDict, workdir: PathLike) -> dict[str, Compa
     check_config(settings)
     record.check_unused(folder)
     recipe = Recipe(**settings["train"])
-    spec = storage.ModelSpec(
-        config.data.classes, config.data.shape, settings["method"], settings["network"]
-    )
+    spec = storage.ModelSpec.from_config(settings)
     spec.build()
 
     dataset, cases = load_data(settings["data"], config.seed)
@@ -40,26 +38,16 @@ def train_and_evaluate(config: ConfigDict, workdir: PathLike) -> dict[str, Compa
     if done := checkpoints.latest_step(folder):
         record.check_resumable(folder, settings, dataset, done)
     record.write_record(folder, settings, dataset)
-    retrieval = storage.Retrieval(
-        dataset.prior[: config.method.preselect_from], config.method.preselect_count
-    )
-    storage.save_retrieval(folder / storage.RETRIEVAL_FILE, retrieval)
+    retrieval = None
+    if "preselect_from" in config.method:
+        retrieval = storage.Retrieval(
+            dataset.prior[: config.method.preselect_from], config.method.preselect_count
+        )
+        storage.save_retrieval(folder / storage.RETRIEVAL_FILE, retrieval)
 
     with SummaryWriter(str(folder / "tensorboard"), purge_step=done + 1) as writer:
         _train(spec, dataset, recipe, config.seed, folder, writer)
-        model = load(folder)
-        comparisons = {name: compare_model(model, each, retrieval) for name, each in cases.items()}
-        save_comparisons(folder / "metrics.json", comparisons)
-        for name, comparison in comparisons.items():
-            group = f"{name}_synthetic" if comparison.synthetic else name
-            for metric, value in comparison.scores["model"].items():
-                if value is not None:
-                    writer.add_scalar(f"{group}/{metric}", value, recipe.steps)
-        if cases:
-            picture = _draw_examples(model, *next(iter(cases.items())))
-            pictures.save_picture(picture, folder / "examples.png")
-            writer.add_image("examples", np.asarray(picture), recipe.steps, dataformats="HWC")
-    return comparisons
+        return _evaluate(load(folder), cases, retrieval, folder, writer, recipe.steps)
 
 
 def _train(
@@ -95,10 +83,28 @@ def _train(
                     storage.save_model(folder / storage.MODEL_FILE, spec, state.variables)
 
 
-def _draw_examples(model: Model, name: str, cases: Cases) -> Image.Image:
-    rows = pictures.example_rows(len(cases.truth))
-    grid, probabilities = model.complete(cases.observed[rows])
-    caption = f"{name} cases, evenly spaced" + (" (synthetic)" if cases.synthetic else "")
-    return pictures.completion_picture(
-        cases.observed[rows], probabilities, grid, cases.truth[rows], model.classes, caption
-    )
+def _evaluate(
+    model: Model,
+    sets: dict[str, Cases],
+    retrieval: storage.Retrieval | None,
+    folder: Path,
+    writer: SummaryWriter,
+    step: int,
+) -> dict[str, Comparison]:
+    """Scores each set of cases, and records the scores and a picture."""
+    comparisons = {}
+    for name, cases in tqdm(sets.items(), desc="scoring", unit="set", leave=False):
+        rows = score_model(model, cases)
+        comparisons[name] = compare(rows, cases, len(model.classes), retrieval)
+        group = f"{name}_synthetic" if cases.synthetic else name
+        for metric, value in rows[WHOLE].items():
+            if value is not None:
+                writer.add_scalar(f"{group}/{metric}", value, step)
+    save_comparisons(folder / "metrics.json", comparisons)
+    if sets:
+        name, cases = max(sets.items(), key=lambda item: item[1].hidden.mean())
+        caption = f"{name} cases, evenly spaced" + (" (synthetic)" if cases.synthetic else "")
+        picture = model.draw(cases.observed, truth=cases.truth, caption=caption)
+        save_picture(picture, folder / "examples.png")
+        writer.add_image("examples", np.asarray(picture), step, dataformats="HWC")
+    return comparisons

@@ -1,0 +1,26 @@
+"""COCO-Stuff label maps as 20x20 blocks in 182 classes.
+
+    python -m hallucinate_jax.main --config=configs/coco_stuff.py --config.data.prior=MAPS
+    python -m hallucinate_jax.main --config=configs/coco_stuff.py:masked --config.data.prior=MAPS
+
+docs/configs.md describes the fields; docs/results.md has times and scores.
+"""
+
+from hallucinate_jax.configs import labels
+from ml_collections import ConfigDict
+
+from hallucinate_jax.label_sets import COCO_STUFF
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    config = labels.get_config(variant)
+    config.data.update(classes=COCO_STUFF, shape=(20, 20), holes=(2, 5, 10), crop_share=0.45)
+    if variant == "masked":
+        config.data.update(turn=True, prior_count=40_000)
+        config.method.update(share_weights=True)
+        config.network.update(encoder=(16, 32, 48), decoder=(32, 16), skips=2, patch=1)
+        config.train.update(steps=1000, batch_size=8)
+    else:
+        config.network.update(features=32, depth=4)
+        config.train.update(steps=1500, batch_size=8)
+    return config

@@ -1,0 +1,59 @@
+"""Semantic label maps as 64x64 blocks.
+
+    python -m hallucinate_jax.main --config=configs/labels.py         # four rotated PixelCNNs
+    python -m hallucinate_jax.main --config=configs/labels.py:masked  # a U-Net; more accurate
+
+docs/configs.md describes the fields; docs/results.md has times and scores.
+"""
+
+from ml_collections import ConfigDict
+
+from hallucinate_jax import InputError
+from hallucinate_jax.label_sets import STREET
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    if variant not in ("", "quadro", "masked"):
+        raise InputError(f"has no variant {variant!r}; use 'masked' or none")
+    config = ConfigDict()
+    config.seed = 0
+    config.data = dict(
+        world="labels",
+        classes=STREET,
+        prior="",
+        test="",
+        prior_legend="",
+        validation_share=0.1,
+        shape=(64, 64),
+        prior_count=20_000,
+        crop_share=0.65,
+        turn=False,
+        holes=(5, 20, 40),
+        scenes=2_000,
+    )
+    config.train = dict(
+        steps=1000,
+        batch_size=2,
+        checkpoint_every=500,
+        optimizer="muon",
+        learning_rate=1e-2,
+        weight_decay=0.05,
+        warmup_share=0.03,
+        decay_share=0.97,
+    )
+    if variant == "masked":
+        config.method = dict(name="masked", share_weights=False, focus=20.0)
+        config.network = dict(
+            encoder=(32, 48, 64, 96),
+            decoder=(64, 48, 32),
+            skips=3,
+            skip_pooled=False,
+            patch=2,
+            encoder_depth=2,
+            decoder_depth=1,
+        )
+        config.train.update(steps=1000, batch_size=16)
+    else:
+        config.method = dict(name="quadro", combine="near_product")
+        config.network = dict(features=16, depth=6)
+    return config

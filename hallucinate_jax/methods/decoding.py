@@ -1,0 +1,56 @@
+"""Filling holes with one PixelCNN in raster order, without a full pass for every cell.
+
+The vertical stack runs once for each row, from cached activations. Within a row, the
+horizontal stack guesses all hidden cells at once and repeats until no guess changes. A cell
+depends only on those to its left, so each pass settles at least one more, and the fixed point
+is exactly what cell-by-cell decoding gives. Label maps settle in a few passes.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from hallucinate_jax.grids import UNKNOWN
+from hallucinate_jax.nets.pixelcnn import PixelCNN
+
+
+def decode(
+    net: PixelCNN,
+    variables: dict[str, Any],
+    grids: jax.Array,
+    fill: jax.Array,
+    position: jax.Array,
+    noise: jax.Array | None = None,
+) -> tuple[jax.Array, jax.Array]:
+    """Fills grids [rows, columns, B] where `fill` is True.
+
+    Each cell takes the class with the highest logit plus noise: greedy without noise, and a
+    sample with Gumbel noise [rows, columns, B, K].
+
+    Returns:
+        The filled grids, and each cell's logits given the filled cells before it.
+    """
+    bound: Any = net.bind(variables)
+
+    def decode_row(carry: Any, inputs: Any) -> Any:
+        above, cache = carry
+        row, hidden, place, row_noise = inputs
+        links, cache = bound.vertical(jax.nn.one_hot(above, net.classes), place, cache)
+
+        def improve(state: Any) -> Any:
+            guess = state[0]
+            logits = bound.horizontal(jax.nn.one_hot(guess, net.classes), links)
+            best = jnp.argmax(logits if row_noise is None else logits + row_noise, axis=-1)
+            better = jnp.where(hidden, best.astype(row.dtype), row)
+            return better, logits, (better != guess).any()
+
+        # Regions mostly continue downwards, so the row above is a good first guess.
+        start = (jnp.where(hidden, above, row), jnp.zeros((*row.shape, net.classes)), True)
+        row, logits, _ = jax.lax.while_loop(lambda state: state[2], improve, start)
+        return (row, cache), (row[0], logits[0])
+
+    rows = jax.tree.map(lambda array: array[:, None], (grids, fill, position, noise))
+    nothing_above = jnp.full_like(grids[:1], UNKNOWN)
+    empty_cache = [jnp.zeros((*nothing_above.shape, net.features))] * net.depth
+    return jax.lax.scan(decode_row, (nothing_above, empty_cache), rows)[1]

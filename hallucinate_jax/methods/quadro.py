@@ -1,0 +1,141 @@
+"""Four PixelCNNs, one for each quarter turn of the grid (Schlagenhauf, Xia and Fleischer).
+
+Their parameters are stacked, so training and decoding run under `vmap` in one XLA call.
+Shape legend: 4 directions, S the longer side, B batch, K classes.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from hallucinate_jax.errors import InputError
+from hallucinate_jax.grids import UNKNOWN
+from hallucinate_jax.methods.decoding import decode
+from hallucinate_jax.methods.interface import (
+    WHOLE,
+    Batch,
+    Method,
+    Objective,
+    Outcome,
+    Stage,
+    Variables,
+    prior_table,
+)
+from hallucinate_jax.methods.losses import log_likelihood, mean_where
+from hallucinate_jax.nets.pixelcnn import PixelCNN
+from hallucinate_jax.nets.position import position_features
+
+# The corner of the unturned grid at which each direction starts.
+DIRECTIONS = ("from top left", "from top right", "from bottom right", "from bottom left")
+RULES = ("mean", "product", "near_mean", "near_product")
+_NEAR_POWER = 2.0
+
+
+def turn(x: jax.Array, padding: float) -> jax.Array:
+    """The quarter turns of x [rows, columns, ...], padded right and below: [4, S, S, ...]."""
+    side = max(x.shape[:2])
+
+    def square(x: jax.Array) -> jax.Array:
+        spare = [(0, side - size) for size in x.shape[:2]] + [(0, 0)] * (x.ndim - 2)
+        return jnp.pad(x, spare, constant_values=padding)
+
+    return jnp.stack([square(jnp.rot90(x, turns)) for turns in range(4)])
+
+
+def turn_back(turned: jax.Array, space: Sequence[int]) -> jax.Array:
+    """[4, S, S, B, ...] as [4, B, rows, columns, ...], all the same way up again."""
+    sizes = [space, space[::-1]] * 2
+    upright = [jnp.rot90(turned[k, :rows, :columns], -k) for k, (rows, columns) in enumerate(sizes)]
+    return jnp.moveaxis(jnp.stack(upright), 3, 1)
+
+
+def turned_inputs(grids: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """What each direction's network takes for grids [B, rows, columns]."""
+    position = jnp.asarray(position_features(grids.shape[1:]))[:, :, None]
+    return turn(jnp.moveaxis(grids, 0, -1), UNKNOWN), turn(position, 0)
+
+
+def nearness(grids: jax.Array) -> jax.Array:
+    """How close each direction has come from known cells: weights [4, B, rows, columns]."""
+    known = turn(jnp.moveaxis(grids != UNKNOWN, 0, -1), False)
+    weight = jnp.zeros(known.shape)
+    for axis in (1, 2):
+        index = jax.lax.broadcasted_iota(jnp.int32, known.shape, axis)
+        last_known = jax.lax.cummax(jnp.where(known, index, -4 * known.shape[axis]), axis)
+        weight += jnp.maximum(index - last_known, 1.0) ** -_NEAR_POWER
+    weight = turn_back(weight, grids.shape[1:])
+    return weight / weight.sum(axis=0, keepdims=True)
+
+
+def combine(log_probabilities: jax.Array, grids: jax.Array, rule: str) -> jax.Array:
+    """One distribution for each cell from the four directions' [4, B, rows, columns, K]."""
+    weight = nearness(grids)[..., None] if rule.startswith("near") else 0.25
+    if rule.endswith("mean"):
+        return (weight * jnp.exp(log_probabilities)).sum(axis=0)
+    return jax.nn.softmax((weight * log_probabilities).sum(axis=0))
+
+
+@dataclasses.dataclass(frozen=True)
+class Quadro:
+    """The `method` section of a quadro config; docs/configs.md describes the fields."""
+
+    combine: str
+
+    def build(self, network: Mapping[str, Any], classes: int) -> Method:
+        if self.combine not in RULES:
+            raise InputError(f"method.combine: {self.combine!r} is not one of {RULES}")
+        net = PixelCNN(classes=classes, **network)
+
+        def init(key: jax.Array, grids: jax.Array) -> Variables:
+            stacked = jax.vmap(net.init)(jax.random.split(key, 4), *turned_inputs(grids))
+            return {"pixelcnns": dict(stacked)}
+
+        def cell_likelihoods(variables: Variables, grids: jax.Array) -> tuple[jax.Array, jax.Array]:
+            turned, position = turned_inputs(grids)
+            logits: Any = jax.vmap(net.apply)(variables["pixelcnns"], turned, position)
+            return log_likelihood(logits, turned), turned != UNKNOWN
+
+        def loss(variables: Variables, batch: Batch, key: jax.Array) -> tuple[jax.Array, Outcome]:
+            nll = -mean_where(*cell_likelihoods(variables, batch["prior"]["grids"]))
+            return nll, Outcome({}, {"bits_per_cell": nll / jnp.log(2)})
+
+        def log_likelihoods(variables: Variables, grids: jax.Array) -> dict[str, jax.Array]:
+            each = cell_likelihoods(variables, grids)[0].sum(axis=(1, 2))
+            mixture = jax.nn.logsumexp(each, axis=0) - jnp.log(4)
+            return {WHOLE: mixture, **dict(zip(DIRECTIONS, each, strict=True))}
+
+        def decode_all(
+            variables: Variables, grids: jax.Array, key: jax.Array | None = None
+        ) -> jax.Array:
+            turned, position = turned_inputs(grids)
+            fill = turn(jnp.moveaxis(grids == UNKNOWN, 0, -1), False)
+            noise = None if key is None else jax.random.gumbel(key, (*turned.shape, classes))
+            _, logits = jax.vmap(functools.partial(decode, net))(
+                variables["pixelcnns"], turned, fill, position, noise
+            )
+            return jax.nn.log_softmax(turn_back(logits, grids.shape[1:]))
+
+        def predict(
+            variables: Variables, grids: jax.Array, key: jax.Array | None = None
+        ) -> jax.Array:
+            return combine(decode_all(variables, grids, key), grids, self.combine)
+
+        def predict_parts(variables: Variables, grids: jax.Array) -> dict[str, jax.Array]:
+            return dict(zip(DIRECTIONS, jnp.exp(decode_all(variables, grids)), strict=True))
+
+        stages = (Stage((Objective(loss, ("pixelcnns",)),)),)
+        return Method(
+            init,
+            prior_table,
+            stages,
+            predict,
+            sample=predict,
+            predict_parts=predict_parts,
+            log_likelihoods=log_likelihoods,
+            # A row takes as many passes as the slowest grid beside it needs.
+            grids_at_once=1,
+        )
