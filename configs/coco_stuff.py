@@ -17,9 +17,9 @@ def get_config(variant: str = "") -> ConfigDict:
     config.data.update(classes=COCO_STUFF, shape=(20, 20), holes=(2, 5, 10), crop_share=0.45)
     if variant == "masked":
         config.data.update(turn=True, prior_count=40_000)
-        config.method.update(share_weights=True)
+        config.method.update(share_weights=True, focus=10.0)
         config.network.update(encoder=(16, 32, 48), decoder=(32, 16), skips=2, patch=1)
-        config.train.update(steps=1000, batch_size=8)
+        config.train.update(steps=4000, batch_size=8)
     else:
         config.network.update(features=32, depth=4)
         config.train.update(steps=1500, batch_size=8)

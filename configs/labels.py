@@ -26,14 +26,14 @@ def get_config(variant: str = "") -> ConfigDict:
         validation_share=0.1,
         shape=(64, 64),
         prior_count=20_000,
-        crop_share=0.65,
+        crop_share=0.5,
         turn=False,
         holes=(5, 20, 40),
         scenes=2_000,
     )
     config.train = dict(
-        steps=1000,
-        batch_size=2,
+        steps=4000,
+        batch_size=1,
         checkpoint_every=500,
         optimizer="muon",
         learning_rate=1e-2,
@@ -42,7 +42,7 @@ def get_config(variant: str = "") -> ConfigDict:
         decay_share=0.97,
     )
     if variant == "masked":
-        config.method = dict(name="masked", share_weights=False, focus=20.0)
+        config.method = dict(name="masked", share_weights=False, focus=30.0)
         config.network = dict(
             encoder=(32, 48, 64, 96),
             decoder=(64, 48, 32),
@@ -52,8 +52,8 @@ def get_config(variant: str = "") -> ConfigDict:
             encoder_depth=2,
             decoder_depth=1,
         )
-        config.train.update(steps=1000, batch_size=16)
+        config.train.update(steps=5000, batch_size=16)
     else:
         config.method = dict(name="quadro", combine="near_product")
-        config.network = dict(features=16, depth=6)
+        config.network = dict(features=16, depth=10)
     return config

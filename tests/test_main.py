@@ -54,8 +54,9 @@ def test_evaluate_scores_a_model_and_its_saved_predictions_alike(capsys):
     assert run(["evaluate", "mine.npz", "--test=test.npz", "--beside=run", "--output=c.json"]) == 0
     a, b, c = (json.loads(Path(f"{name}.json").read_text())["test"]["scores"] for name in "abc")
     assert list(a) == ["model", "nearest cell", "retrieval"]
-    assert b == {"predictions": a["model"], "nearest cell": a["nearest cell"]}
-    assert c == {"predictions": a["model"], **a}
+    grid_scores = {name: value for name, value in a["model"].items() if name != "hidden_bits"}
+    assert b == {"predictions": grid_scores, "nearest cell": a["nearest cell"]}
+    assert c == {"predictions": grid_scores, **a}
 
 
 ROAD = "--config=configs/road.py --workdir=new"
@@ -85,6 +86,12 @@ ROAD = "--config=configs/road.py --workdir=new"
         (f"{ROAD} --config.data.prior=mixed", "a.npy: is 32x32; a prior must be at least"),
         (f"{ROAD} --config.data.observed=mixed", "b.npy: is 20x32, but mixed/a.npy is 32x32"),
         (f"{ROAD} --config.data.observed=threes.npy", "observed_legend, such as 3=unknown"),
+        (f"{ROAD} --config.data.prior_legend=255=1", "--config.data.prior is missing"),
+        (f"{ROAD} --config.method.name=quadro", "needs other fields"),
+        ("--config=configs/labels.py --config.data.classes=19", "give your own maps"),
+        ("--config=configs/labels.py --config.data.classes=a,a", "different names"),
+        ("--config=configs/labels.py --config.method.combine=vote", "'vote' is not one of"),
+        ("complete run in --output=new --as_blocks", "only label models"),
         (f"{ROAD} --config.data.test=threes.npy", "'observed' and 'truth'"),
         ("--config=configs/road.py --workdir=test.npz", "is a file"),
         ("complete run in", "--output"),

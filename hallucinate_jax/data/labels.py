@@ -75,7 +75,7 @@ class LabelData:
         sizes = np.maximum(np.round(shares * grid.shape), np.minimum(self.shape, grid.shape))
         top, left = rng.integers(grid.shape - sizes, endpoint=True)
         crop = grid[top : top + int(sizes[0]), left : left + int(sizes[1])]
-        crop = np.rot90(crop[:, :: rng.choice([1, -1])], rng.integers(4) if self.turn else 0)
+        crop = np.rot90(crop[:, :: rng.choice([1, -1])], int(rng.integers(4)) if self.turn else 0)
         return block_map(_thin(crop, np.multiply(self.shape, _SAMPLES_PER_BLOCK)), self.shape)
 
     def _with_holes(self, grids: list[np.ndarray], side: int, rng: np.random.Generator) -> Cases:

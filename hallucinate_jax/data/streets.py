@@ -70,7 +70,7 @@ def generate_street(rng: np.random.Generator) -> np.ndarray:
 
     def scatter(shape: Callable[..., None], count: float, left: float, right: float) -> None:
         for _ in range(rng.poisson(count)):
-            x, z = rng.uniform(*sorted((left, right))), rng.uniform(5, 55)
+            x, z = left + (right - left) * rng.random(), rng.uniform(5, 55)
             things.append((z, functools.partial(shape, camera, rng, x, z)))
 
     for kerb in kerbs:

@@ -31,6 +31,9 @@ def load_data(settings: Mapping[str, Any], seed: int) -> tuple[Dataset, dict[str
         raise InputError(f"data.world: {world!r} needs other fields; use the config made for it")
     if len(fields["shape"]) != 2:
         raise InputError(f"data.shape: {fields['shape']} is not 2-D; give rows,columns")
+    for source in ("prior", "observed"):
+        if fields.get(f"{source}_legend") and not fields[source]:
+            raise InputError(f"data.{source}_legend is set, so --config.data.{source} is missing")
     tests = read_tests(test, len(classes), len(fields["shape"])) if test else {}
     dataset = _WORLDS[world](**fields).load(
         classes, 0 if test else share, np.random.default_rng(seed)

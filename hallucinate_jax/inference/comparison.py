@@ -46,15 +46,16 @@ def compare(
 def score_model(model: Model, cases: Cases, denoise: bool = False) -> dict[str, Scores]:
     """The scores of the whole model, then of each of its parts alone."""
     classes = len(model.classes)
-
-    def scores(grids: np.ndarray, probabilities: np.ndarray) -> Scores:
-        hidden = probabilities[cases.hidden]
-        ranks = top_k_scores(hidden, cases) if classes > 2 else {}
-        return score(grids, cases, classes) | ranks | {"hidden_bits": hidden_bits(hidden, cases)}
-
-    rows = {WHOLE: scores(*model.complete(cases.observed, denoise=denoise))}
-    for name, probabilities in model.predict_parts(cases.observed).items():
-        rows[name] = scores(fill_unknown(cases.observed, probabilities.argmax(-1)), probabilities)
+    parts = model.predict_parts(cases.observed)
+    if not parts:
+        parts = {WHOLE: model.complete(cases.observed, denoise=denoise).probabilities}
+    rows = {}
+    # JAX sorts the names, and the whole model goes first.
+    for name in sorted(parts, key=WHOLE.__ne__):
+        grids, hidden = parts[name].argmax(axis=-1), parts[name][cases.hidden]
+        rows[name] = score(grids if denoise else fill_unknown(cases.observed, grids), cases, classes)
+        rows[name] |= top_k_scores(hidden, cases) if classes > 2 else {}
+        rows[name]["hidden_bits"] = hidden_bits(hidden, cases)
     cells = max(1, int((cases.truth != UNKNOWN).sum()))
     for name, likelihoods in model.log_likelihoods(cases.truth).items():
         rows[name]["bits_per_cell"] = -float(likelihoods.sum()) / cells / math.log(2)

@@ -45,7 +45,9 @@ def complete_files(
     by_size: dict[tuple[int, ...], list[GridFile]] = collections.defaultdict(list)
     for source, target in zip(sources, targets, strict=True):
         file = read_file(source, meaning, len(model.shape), INPUT_KEYS)
-        by_size[file.grids.shape].append(file._replace(path=target))
+        # A legend changes the ids, to which the palette belongs.
+        palette = None if legend else file.palette
+        by_size[file.grids.shape].append(file._replace(path=target, palette=palette))
 
     for files in by_size.values():
         at_once = max(1, _PROBABILITIES_PER_CALL // len(model.classes) // files[0].grids.size)

@@ -152,7 +152,7 @@ class Model:
         )
 
     def predict_parts(self, grids: np.ndarray) -> dict[str, np.ndarray]:
-        """The probabilities from each direction alone, for block matrices [N, rows, columns]."""
+        """For block matrices [N, rows, columns], the PixelCNNs' joint and own probabilities."""
         return self._predict_parts(grids) if self._is_block_matrix(grids) else {}
 
     def log_likelihoods(self, grids: np.ndarray) -> dict[str, np.ndarray]:

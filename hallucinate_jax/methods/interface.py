@@ -45,7 +45,7 @@ class Method(NamedTuple):
         stages: The stages of training, in order.
         predict: (variables, grids [B, *space]) to probabilities [B, *space, K].
         sample: Like `predict`, but drawing at random with a key, for a method that can.
-        predict_parts: Like `predict`, for each named part of an ensemble.
+        predict_parts: Like `predict`, for WHOLE and for each part of an ensemble.
         log_likelihoods: (variables, grids) to log p(grid) [B], for WHOLE and for each part.
         grids_at_once: How many grids it is fastest to predict together.
     """

@@ -32,7 +32,6 @@ from hallucinate_jax.nets.position import position_features
 # The corner of the unturned grid at which each direction starts.
 DIRECTIONS = ("from top left", "from top right", "from bottom right", "from bottom left")
 RULES = ("mean", "product", "near_mean", "near_product")
-_NEAR_POWER = 2.0
 
 
 def turn(x: jax.Array, padding: float) -> jax.Array:
@@ -60,13 +59,13 @@ def turned_inputs(grids: jax.Array) -> tuple[jax.Array, jax.Array]:
 
 
 def nearness(grids: jax.Array) -> jax.Array:
-    """How close each direction has come from known cells: weights [4, B, rows, columns]."""
+    """Weights [4, B, rows, columns]: 1/distance to the known cells above and to the left."""
     known = turn(jnp.moveaxis(grids != UNKNOWN, 0, -1), False)
     weight = jnp.zeros(known.shape)
     for axis in (1, 2):
         index = jax.lax.broadcasted_iota(jnp.int32, known.shape, axis)
         last_known = jax.lax.cummax(jnp.where(known, index, -4 * known.shape[axis]), axis)
-        weight += jnp.maximum(index - last_known, 1.0) ** -_NEAR_POWER
+        weight += 1 / jnp.maximum(index - last_known, 1)
     weight = turn_back(weight, grids.shape[1:])
     return weight / weight.sum(axis=0, keepdims=True)
 
@@ -125,7 +124,9 @@ class Quadro:
             return combine(decode_all(variables, grids, key), grids, self.combine)
 
         def predict_parts(variables: Variables, grids: jax.Array) -> dict[str, jax.Array]:
-            return dict(zip(DIRECTIONS, jnp.exp(decode_all(variables, grids)), strict=True))
+            each = decode_all(variables, grids)
+            whole = combine(each, grids, self.combine)
+            return {WHOLE: whole, **dict(zip(DIRECTIONS, jnp.exp(each), strict=True))}
 
         stages = (Stage((Objective(loss, ("pixelcnns",)),)),)
         return Method(

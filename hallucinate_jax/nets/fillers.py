@@ -1,16 +1,19 @@
 """U-Nets from a partial label grid [B, *space] to class logits [B, *space, K]."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from hallucinate_jax.grids import UNKNOWN
 from hallucinate_jax.nets.position import position_features
 from hallucinate_jax.nets.unet import UNet
 
+_REACHES = ((0.5, 0.5), (3, 0.2), (0.2, 3))
 _SLOTS_IN_TRAINING, _SLOTS = 6, 16
 
 
@@ -28,7 +31,24 @@ class ClassFiller(nn.Module):
             (grids == UNKNOWN)[..., None].astype(jnp.float32),
             jnp.broadcast_to(position, (len(grids), *position.shape)),
         ]
-        return UNet(self.classes, **self.network)(jnp.concatenate(channels, axis=-1), train)
+        outputs = UNet(self.classes + len(_REACHES), **self.network)(
+            jnp.concatenate(channels, axis=-1), train
+        )
+        logits = outputs[..., : self.classes]
+        for index, reach in enumerate(_REACHES):
+            trust = 1 + outputs[..., self.classes + index, None]
+            logits += trust * _votes(channels[0], reach)
+        return logits
+
+
+def _votes(one_hot: jax.Array, reach: tuple[float, float]) -> jax.Array:
+    """Each class's share of the known cells, weighted down with distance along each axis."""
+    for axis, length in enumerate(reach, start=1):
+        offsets = np.arange(one_hot.shape[axis])
+        weights = np.exp(-np.minimum(np.abs(offsets[:, None] - offsets) / length, 30))
+        flat = one_hot.reshape(-1, len(offsets), math.prod(one_hot.shape[axis + 1 :]))
+        one_hot = (weights.astype(np.float32)[None] @ flat).reshape(one_hot.shape)
+    return one_hot / (one_hot.sum(axis=-1, keepdims=True) + 1e-30)
 
 
 class RegionFiller(nn.Module):
