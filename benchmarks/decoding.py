@@ -51,7 +51,10 @@ def full_passes(workdir: str, test: str | None) -> Callable[[], object]:
 
     spec, variables = read_model(model_file(Path(workdir)))
     forward = jax.jit(jax.vmap(PixelCNN(len(spec.classes), **spec.network).apply))
-    inputs = (jax.device_put(variables["pixelcnns"]), *turned_inputs(jax.device_put(_maps(test)[:1])))
+    inputs = (
+        jax.device_put(variables["pixelcnns"]),
+        *turned_inputs(jax.device_put(_maps(test)[:1])),
+    )
 
     def passes() -> None:
         for _ in range(_HOLE**2):

@@ -26,13 +26,13 @@ def get_config(variant: str = "") -> ConfigDict:
         validation_share=0.1,
         shape=(64, 64),
         prior_count=20_000,
-        crop_share=0.5,
+        crop_share=0.8,
         turn=False,
         holes=(5, 20, 40),
         scenes=2_000,
     )
     config.train = dict(
-        steps=4000,
+        steps=6000,
         batch_size=1,
         checkpoint_every=500,
         optimizer="muon",
@@ -42,6 +42,7 @@ def get_config(variant: str = "") -> ConfigDict:
         decay_share=0.97,
     )
     if variant == "masked":
+        config.data.update(crop_share=0.5)
         config.method = dict(name="masked", share_weights=False, focus=30.0)
         config.network = dict(
             encoder=(32, 48, 64, 96),

@@ -79,10 +79,8 @@ def palette(classes: Sequence[str]) -> np.ndarray:
         colours[[0, 1, UNKNOWN]] = (38, 50, 66), (246, 243, 234), (140, 160, 205)
         return colours
     for label, name in enumerate(classes):
-        hue, saturation, value = (
-            label * _GOLDEN_RATIO % 1,
-            0.35 + 0.25 * (label % 3),
-            240 - 70 * (label % 2),
-        )
+        # Three cycles of unrelated lengths, so that close hues differ in shade.
+        hue = label * _GOLDEN_RATIO % 1
+        saturation, value = 0.3 + 0.16 * (label * 2 % 5), 250 - 22 * (label * 3 % 7)
         colours[label] = _STREET_COLOURS.get(name, colorsys.hsv_to_rgb(hue, saturation, value))
     return colours

@@ -53,7 +53,9 @@ def score_model(model: Model, cases: Cases, denoise: bool = False) -> dict[str, 
     # JAX sorts the names, and the whole model goes first.
     for name in sorted(parts, key=WHOLE.__ne__):
         grids, hidden = parts[name].argmax(axis=-1), parts[name][cases.hidden]
-        rows[name] = score(grids if denoise else fill_unknown(cases.observed, grids), cases, classes)
+        rows[name] = score(
+            grids if denoise else fill_unknown(cases.observed, grids), cases, classes
+        )
         rows[name] |= top_k_scores(hidden, cases) if classes > 2 else {}
         rows[name]["hidden_bits"] = hidden_bits(hidden, cases)
     cells = max(1, int((cases.truth != UNKNOWN).sum()))

@@ -32,7 +32,9 @@ def _importance(holes: jax.Array, focus: float) -> jax.Array:
     for axis in range(1, holes.ndim):
         offsets = np.arange(holes.shape[axis])
         blur = np.abs(offsets[:, None] - offsets) <= max(1, holes.shape[axis] // 16)
-        seen = jnp.moveaxis(jnp.tensordot(blur / blur.sum(1, keepdims=True), seen, (1, axis)), 0, axis)
+        seen = jnp.moveaxis(
+            jnp.tensordot(blur / blur.sum(1, keepdims=True), seen, (1, axis)), 0, axis
+        )
     return 1 + focus * seen**2
 
 
