@@ -70,7 +70,7 @@ def train(
             figures = {name: float(value) for name, value in logs.items()}
             if not math.isfinite(figures["loss"]):
                 raise InputError(
-                    f"the loss stopped being finite by step {step}; the last checkpoint is kept. "
+                    f"the loss stopped being finite by step {step}; any checkpoint is kept. "
                     f"Try a --config.train.learning_rate below {recipe.learning_rate}"
                 )
             yield Progress(step, state, figures)
