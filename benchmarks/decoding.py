@@ -71,4 +71,4 @@ if __name__ == "__main__":
         "one compiled pass for each cell": functools.partial(full_passes, *arguments),
     }
     units = {"cached, greedy": _MAPS, "cached, sampled": _MAPS}
-    race("Decoding a 40x40 hole in a 64x64 map", contenders, rounds=2, units=units)
+    race("Decoding a 40x40 hole in a 64x64 map", contenders, rounds=1, units=units)

@@ -39,18 +39,31 @@ def decode(
         links, cache = bound.vertical(jax.nn.one_hot(above, net.classes), place, cache)
 
         def improve(state: Any) -> Any:
-            guess = state[0]
+            guess, _, passes, _ = state
             logits = bound.horizontal(jax.nn.one_hot(guess, net.classes), links)
             best = jnp.argmax(logits if row_noise is None else logits + row_noise, axis=-1)
             better = jnp.where(hidden, best.astype(row.dtype), row)
-            return better, logits, (better != guess).any()
+            changed = better != guess
+            better = jnp.where(hidden, _run_ahead(better, changed, passes), row)
+            return better, logits, passes + 1, changed.any()
 
         # Regions mostly continue downwards, so the row above is a good first guess.
-        start = (jnp.where(hidden, above, row), jnp.zeros((*row.shape, net.classes)), True)
-        row, logits, _ = jax.lax.while_loop(lambda state: state[2], improve, start)
+        start = (jnp.where(hidden, above, row), jnp.zeros((*row.shape, net.classes)), 0, True)
+        row, logits, _, _ = jax.lax.while_loop(lambda state: state[-1], improve, start)
         return (row, cache), (row[0], logits[0])
 
     rows = jax.tree.map(lambda array: array[:, None], (grids, fill, position, noise))
     nothing_above = jnp.full_like(grids[:1], UNKNOWN)
     empty_cache = [jnp.zeros((*nothing_above.shape, net.features))] * net.depth
     return jax.lax.scan(decode_row, (nothing_above, empty_cache), rows)[1]
+
+
+def _run_ahead(row: jax.Array, changed: jax.Array, passes: jax.Array) -> jax.Array:
+    """Guesses that the first change, which is now certain, carries on for some more cells.
+
+    A new run of one class would otherwise grow by a single cell in each pass.
+    """
+    first = jnp.argmax(changed, axis=1, keepdims=True)
+    beyond = jnp.arange(row.shape[1])[None, :, None] - first
+    ahead = (beyond > 0) & (beyond < 2 * passes) & changed.any(axis=1, keepdims=True)
+    return jnp.where(ahead, jnp.take_along_axis(row, first, axis=1), row)
