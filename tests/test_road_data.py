@@ -89,3 +89,12 @@ def test_ready_grids_are_used_as_they_are_and_set_the_size(rng, tmp_path):
     assert sorted(dataset.prior.tolist()) == sorted(prior[:9].tolist())
     assert cases["validation_map"].truth.tolist() == prior[9:].tolist()
     assert not cases["validation_map"].synthetic
+
+
+def test_held_out_tiles_with_little_or_no_road_do_not_stop_a_run(tmp_path):
+    scrap = np.zeros((500, 500), np.uint8)
+    scrap[200:208, 200:208] = 1
+    for index, road_map in enumerate([*[straight_road(0)] * 4, scrap, 0 * scrap]):
+        np.save(tmp_path / f"{index}.npy", road_map)
+    _, cases = load_data(tiny_config(data__prior=tmp_path).data.to_dict(), seed=0)
+    assert cases["validation"].truth.sum(axis=(1, 2)).max() == 64

@@ -90,7 +90,8 @@ def _cut(
         if tried > _POSES_PER_GRID * (made + 1000):
             raise InputError(
                 f"too few complete {format_shape(shape)} road views fit in these maps; "
-                "they need class 1 for road, at about 0.5 m a cell, with few unknown cells"
+                "they need class 1 for road, at about 0.5 m a cell, with few unknown cells. "
+                "For small maps, try --config.data.window_share=1"
             )
         tried += _POSES_PER_ROUND
         candidates = []

@@ -1,5 +1,6 @@
 """Road training data, from users' files or, where none are given, from generated towns."""
 
+import contextlib
 import dataclasses
 from collections.abc import Sequence
 
@@ -47,7 +48,7 @@ class RoadData:
 
         with about(self.prior or "data.shape"):
             prior = _cut(maps, shape, self.prior_count, self.window_share, rng)
-            truth = _cut(held_out_maps, shape, _VALIDATION_CASES, 0, rng)[:_VALIDATION_CASES]
+            truth = _validation_grids(held_out_maps, shape, rng)
             if real is None:
                 views = _cut(maps, shape, self.simulated_count, 0, rng)[: self.simulated_count]
                 simulated = {"validation": Cases(sense(truth, rng), truth, synthetic=True)}
@@ -96,7 +97,8 @@ class RoadData:
                 )
             if has_unknown and grids.shape[1:] == tuple(shape):
                 raise InputError(f"{path}: has unknown cells; a prior grid must be complete")
-            maps.extend(grids)
+            # A tile with no road gives no grid, and would be of no use if it were held out.
+            maps += [grid for grid in grids if grid.shape == tuple(shape) or priors.ROAD in grid]
         if not any((road_map == priors.ROAD).any() for road_map in maps):
             raise InputError(
                 f"{self.prior}: no cell is road (1); say which value is with {legend.option}"
@@ -139,6 +141,16 @@ def _cut(
     grids = np.concatenate(parts)
     rng.shuffle(grids)
     return grids
+
+
+def _validation_grids(
+    maps: list[np.ndarray], shape: Sequence[int], rng: np.random.Generator
+) -> np.ndarray:
+    """Driver's views of the held-out maps, or windows of maps that have no room for those."""
+    for window_share in (0, 1):
+        with contextlib.suppress(InputError):
+            return _cut(maps, shape, _VALIDATION_CASES, window_share, rng)[:_VALIDATION_CASES]
+    return np.empty((0, *shape), np.uint8)
 
 
 def _hide(truth: np.ndarray, masks: np.ndarray, rng: np.random.Generator) -> Cases:
