@@ -39,11 +39,13 @@ class Legend:
         classes: The number of classes.
         text: Pairs such as `0=1,1=0,3=unknown`.
         option: How the user passes this legend, for error messages.
+        example: A likely legend to suggest in them.
     """
 
     classes: int
     text: str = ""
     option: str = ""
+    example: str = ""
 
     def __post_init__(self) -> None:
         self.pairs()
@@ -78,8 +80,9 @@ class Legend:
         labels = self._lookup(distinct)
         if (labels < 0).any():
             strays = distinct[labels < 0]
+            example = self.example or f"{strays[0]:g}=unknown"
             fix = (
-                f"say what they mean with {self.option}, such as {strays[0]:g}=unknown"
+                f"say what they mean with {self.option}, such as {example}"
                 if self.option
                 else "convert them first"
             )

@@ -62,8 +62,11 @@ def _train(arguments: Sequence[str]) -> None:
 
     from hallucinate_jax.training.experiment import train_and_evaluate
 
-    _print_tables(train_and_evaluate(config, workdir))
-    print(f"\nThe model, its scores and example pictures are in {workdir}.")
+    if comparisons := train_and_evaluate(config, workdir):
+        _print_tables(comparisons)
+        print(f"\nThe model, its scores and example pictures are in {workdir}.")
+    else:
+        print(f"The model is in {workdir}. No data was held out, so it has not been scored.")
 
 
 def _add_reading_options(parser: _Parser) -> None:

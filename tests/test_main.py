@@ -25,6 +25,7 @@ def grids(rng, tmp_path, monkeypatch, road_run):
     Image.fromarray(grids[1]).save("in/west/a.png")
     np.save("in/stack.npy", grids)
     np.savez("test.npz", observed=grids, truth=np.where(grids == 255, 1, grids))
+    np.savez("blank.npz", observed=grids, truth=np.full_like(grids, 255))
     np.save("mixed/a.npy", grids[0])
     np.save("mixed/b.npy", grids[0, :20])
     np.save("threes.npy", np.minimum(grids[0], 3))
@@ -104,6 +105,7 @@ ROAD = "--config=configs/road.py --workdir=new"
         ("complete run in/stack.npy --output=new.png", "holds one 2-D grid"),
         ("complete run in/stack.npy --output=new.jpg", "name a .png"),
         ("complete run in/stack.npy --output=test.npz/new.npy", "test.npz"),
+        ("evaluate run --test=blank.npz", "'truth' is 255 everywhere"),
         ("evaluate run --test=nowhere.npz", "nowhere.npz: no such file"),
         ("evaluate in/east --test=test.npz", "one prediction for each case"),
         ("evaluate run --test=test.npz --output=test.npz", "must name a .json file"),

@@ -3,10 +3,11 @@ import shutil
 
 import numpy as np
 import pytest
-from conftest import partial_grids
+from conftest import partial_grids, tiny_config
 from PIL import Image
 
 import hallucinate_jax as hj
+from hallucinate_jax.inference.storage import ModelSpec
 from hallucinate_jax.inference.tiles import predict_in_tiles
 
 
@@ -76,3 +77,9 @@ def test_a_model_from_a_later_release_is_refused(tmp_path):
     np.savez(tmp_path / "model.npz", header=json.dumps({"format_version": 99}))
     with pytest.raises(hj.InputError, match="format version 99"):
         hj.load(tmp_path)
+
+
+def test_errors_recall_the_legend_used_in_training():
+    spec = ModelSpec.from_config(tiny_config(data__observed_legend="0=1,3=unknown").to_dict())
+    with pytest.raises(hj.InputError, match=r"such as 0=1,3=unknown \(as in training\)"):
+        hj.Model(spec, {}).complete([[0, 3]])

@@ -19,7 +19,7 @@ from hallucinate_jax.formats.paths import (
     relative_paths,
 )
 from hallucinate_jax.formats.png import read_png, write_png
-from hallucinate_jax.grids import Cases, Legend, as_batch, format_shape
+from hallucinate_jax.grids import UNKNOWN, Cases, Legend, as_batch, format_shape
 
 _DAMAGED = (
     OSError,
@@ -116,6 +116,8 @@ def read_cases(path: Path, classes: int, rank: int) -> Cases:
         read_file(path, Legend(classes), rank, [key]).grids for key in ("observed", "truth")
     )
     with reading(path):
+        if (truth == UNKNOWN).all():
+            raise InputError(f"'truth' is {UNKNOWN} everywhere; it must hold class ids to score")
         if observed.shape != truth.shape:
             raise InputError(
                 f"'observed' is {format_shape(observed.shape)} but 'truth' is "

@@ -12,7 +12,6 @@ from hallucinate_jax.errors import InputError, about
 from hallucinate_jax.evaluation.pictures import save_picture
 from hallucinate_jax.formats.grid_files import GridFile, read_file, write_arrays, write_file
 from hallucinate_jax.formats.paths import SUFFIXES, find_files, relative_paths
-from hallucinate_jax.grids import Legend
 from hallucinate_jax.inference.model import INPUT_KEYS, Model
 from hallucinate_jax.label_sets import class_ids
 
@@ -41,7 +40,7 @@ def complete_files(
     written += [preview] if preview else []
     _refuse_overwriting(sources, written)
 
-    meaning = Legend(len(model.classes), legend, "--legend")
+    meaning = model.spec.legend(legend, "--legend")
     by_size: dict[tuple[int, ...], list[GridFile]] = collections.defaultdict(list)
     for source, target in zip(sources, targets, strict=True):
         file = read_file(source, meaning, len(model.shape), INPUT_KEYS)

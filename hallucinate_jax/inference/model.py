@@ -16,7 +16,7 @@ from hallucinate_jax.errors import InputError, about
 from hallucinate_jax.evaluation import pictures
 from hallucinate_jax.formats.grid_files import read_file
 from hallucinate_jax.formats.paths import PathLike
-from hallucinate_jax.grids import UNKNOWN, Legend, as_batch
+from hallucinate_jax.grids import UNKNOWN, as_batch
 from hallucinate_jax.inference.batching import batched
 from hallucinate_jax.inference.storage import MODEL_FILE, ModelSpec, read_model
 from hallucinate_jax.inference.tiles import predict_in_tiles
@@ -170,7 +170,7 @@ class Model:
         self, grid: ArrayLike | PathLike, legend: str, as_blocks: bool
     ) -> tuple[np.ndarray, bool]:
         """The input as grids [N, *space], and whether it was a stack."""
-        meaning, rank = Legend(len(self.classes), legend, "legend="), len(self.shape)
+        meaning, rank = self.spec.legend(legend, "legend="), len(self.shape)
         if isinstance(grid, str | Path):
             file = read_file(Path(grid), meaning, rank, INPUT_KEYS)
             grids, stacked = file.grids, file.stacked

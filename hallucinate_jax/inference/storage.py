@@ -13,6 +13,7 @@ from flax import traverse_util
 from hallucinate_jax.errors import InputError
 from hallucinate_jax.formats.grid_files import reading
 from hallucinate_jax.formats.paths import atomic_write
+from hallucinate_jax.grids import Legend
 from hallucinate_jax.label_sets import class_names
 from hallucinate_jax.methods.catalogue import build_method
 from hallucinate_jax.methods.interface import Method, Variables
@@ -31,12 +32,21 @@ class ModelSpec:
     shape: tuple[int, ...]
     method: dict[str, Any]
     network: dict[str, Any]
+    training_legend: str = ""
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "ModelSpec":
         data = config["data"]
         sections = dict(config["method"]), dict(config["network"])
-        return cls(data["world"], class_names(data["classes"]), tuple(data["shape"]), *sections)
+        legend = data.get("observed_legend", data["prior_legend"])
+        return cls(
+            data["world"], class_names(data["classes"]), tuple(data["shape"]), *sections, legend
+        )
+
+    def legend(self, text: str, option: str) -> Legend:
+        """The legend of a user's input. Its errors recall the one used in training."""
+        example = self.training_legend and f"{self.training_legend} (as in training)"
+        return Legend(len(self.classes), text, option, example)
 
     def build(self) -> Method:
         return build_method(self.method, self.network, len(self.classes))
