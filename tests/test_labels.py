@@ -155,6 +155,7 @@ def test_samples_follow_their_seed(rng, quadro):
     first, again, other = (quadro.complete(grid, seed=seed).grid for seed in (1, 1, 2))
     np.testing.assert_array_equal(first, again)
     assert (first != other).any()
+    np.testing.assert_array_equal(quadro.complete([grid[::-1], grid], seed=1).grid[1], first)
     assert (first == grid)[grid != 255].all()
 
 

@@ -14,17 +14,13 @@ def batched(function: Callable[..., Any], part_size: int) -> Callable[..., Any]:
     """Wraps function(variables, grids, key) for NumPy grids [N, ...] and NumPy results.
 
     Each call works through parts of `part_size` grids, whose activations stay in the cache.
-    Every part gets a key of its own, or None if there is no seed.
+    All parts get the seed's one key, or None, so a sample does not depend on its place.
     """
 
     @jax.jit
-    def call(variables: Any, parts: jax.Array, seed: Any, first: int) -> Any:
-        def run(inputs: tuple[jax.Array, jax.Array]) -> Any:
-            grids, index = inputs
-            key = None if seed is None else jax.random.fold_in(jax.random.key(seed), index)
-            return function(variables, grids, key)
-
-        results = jax.lax.map(run, (parts, first + jax.numpy.arange(len(parts))))
+    def call(variables: Any, parts: jax.Array, seed: Any) -> Any:
+        key = None if seed is None else jax.random.key(seed)
+        results = jax.lax.map(lambda grids: function(variables, grids, key), parts)
         return jax.tree.map(lambda array: array.reshape(-1, *array.shape[2:]), results)
 
     def run_all(variables: Any, grids: np.ndarray, seed: int | None = None) -> Any:
@@ -33,7 +29,7 @@ def batched(function: Callable[..., Any], part_size: int) -> Callable[..., Any]:
         results = []
         for start in range(0, len(grids), count * size):
             parts = np.resize(grids[start : start + count * size], (count, size, *grids.shape[1:]))
-            results.append(call(variables, parts, seed, start))
+            results.append(call(variables, parts, seed))
         return jax.tree.map(lambda *arrays: np.concatenate(arrays)[: len(grids)], *results)
 
     return run_all
