@@ -48,14 +48,6 @@ def _predict(
     return probabilities if denoise else _keep_known(grids, probabilities)
 
 
-def _predict_parts(method: Method, variables: Variables, grids: jax.Array, _: None) -> Any:
-    return method.predict_parts(variables, grids) if method.predict_parts else {}
-
-
-def _log_likelihoods(method: Method, variables: Variables, grids: jax.Array, _: None) -> Any:
-    return method.log_likelihoods(variables, grids) if method.log_likelihoods else {}
-
-
 class Model:
     """Completes grids. Get one from `load`."""
 
@@ -64,13 +56,19 @@ class Model:
         self._method = method = spec.build()
         on_device = jax.device_put(variables)
 
-        def bind(function: Callable[..., Any], *settings: Any) -> Callable[..., Any]:
-            run = batched(functools.partial(function, method, *settings), method.grids_at_once)
-            return functools.partial(run, on_device)
+        def bind(function: Callable[..., Any]) -> Callable[..., Any]:
+            return functools.partial(batched(function, method.grids_at_once), on_device)
 
-        self._predict = {denoise: bind(_predict, denoise) for denoise in (False, True)}
-        self._predict_parts = bind(_predict_parts)
-        self._log_likelihoods = bind(_log_likelihoods)
+        def bind_optional(function: Callable[..., Any] | None) -> Callable[..., Any]:
+            if function is None:
+                return lambda grids: {}
+            return bind(lambda variables, grids, key: function(variables, grids))
+
+        self._predict = {
+            denoise: bind(functools.partial(_predict, method, denoise)) for denoise in (False, True)
+        }
+        self._predict_parts = bind_optional(method.predict_parts)
+        self._log_likelihoods = bind_optional(method.log_likelihoods)
 
     @property
     def classes(self) -> tuple[str, ...]:

@@ -20,6 +20,7 @@ from hallucinate_jax.methods.interface import (
     prior_table,
 )
 from hallucinate_jax.methods.losses import log_likelihood, mean_where
+from hallucinate_jax.methods.mirroring import mirror_average
 from hallucinate_jax.nets.fillers import ClassFiller, RegionFiller
 
 # Known cells count a little, so that the output there is of use for denoising.
@@ -66,10 +67,10 @@ class Masked:
             return total, Outcome({"filler": dict(updated)}, logs)
 
         def predict(variables: Variables, grids: jax.Array) -> jax.Array:
-            views = jnp.concatenate([grids, grids[..., ::-1]])
-            logits = jnp.asarray(net.apply(variables["filler"], views))
-            upright, mirrored = jnp.split(jax.nn.softmax(logits), 2)
-            return (upright + mirrored[..., ::-1, :]) / 2
+            def probabilities(grids: jax.Array) -> jax.Array:
+                return jax.nn.softmax(jnp.asarray(net.apply(variables["filler"], grids)))
+
+            return mirror_average(probabilities, grids)
 
         stages = (Stage((Objective(loss, ("filler",)),)),)
         return Method(init, prior_table, stages, predict, grids_at_once=4)

@@ -20,6 +20,7 @@ from hallucinate_jax.methods.interface import (
     Variables,
 )
 from hallucinate_jax.methods.losses import binary_cross_entropy
+from hallucinate_jax.methods.mirroring import mirror_average
 from hallucinate_jax.methods.preselection import preselect
 from hallucinate_jax.nets.unet import UNet
 
@@ -72,11 +73,11 @@ class ThreePair:
             return weighted / total, Outcome({"unet": dict(updated)}, losses)
 
         def predict(variables: Variables, grids: jax.Array) -> jax.Array:
-            views = jnp.concatenate([grids, grids[..., ::-1]]) if self.mirror else grids
-            logits = jnp.asarray(unet.apply(variables["unet"], self.encode(views)))
-            ones = jax.nn.sigmoid(logits[..., 0])
-            if self.mirror:
-                ones = (ones[: len(grids)] + ones[len(grids) :, ..., ::-1]) / 2
+            def class_one(grids: jax.Array) -> jax.Array:
+                logits = jnp.asarray(unet.apply(variables["unet"], self.encode(grids)))
+                return jax.nn.sigmoid(logits[..., 0])
+
+            ones = mirror_average(class_one, grids) if self.mirror else class_one(grids)
             return jnp.stack([1 - ones, ones], axis=-1)
 
         return Method(init, self.tables, (Stage((Objective(loss, ("unet",)),)),), predict)
