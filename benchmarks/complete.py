@@ -37,7 +37,7 @@ def pytorch(config: ConfigDict, count: int) -> Callable[[], object]:
 
     from benchmarks.torch_unet import TorchUNet, encode
 
-    unet = TorchUNet(config.network, 1 + config.method.one_hot, 1).eval()
+    unet = TorchUNet(config.network, 2, 1 + config.method.one_hot, 1).eval()
     grids = torch.from_numpy(_grids(count, 64, 64))
 
     @torch.inference_mode()

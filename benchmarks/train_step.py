@@ -1,6 +1,10 @@
-"""One three-pair training step, as `main` runs it, beside the same network in PyTorch."""
+"""One three-pair training step, as `main` runs it, beside the same network in PyTorch.
+
+python -m benchmarks.train_step [road|shape]
+"""
 
 import functools
+import sys
 from collections.abc import Callable
 
 import numpy as np
@@ -54,7 +58,11 @@ if __name__ == "__main__":
         ("configs/road.py:paper", {}),
         ("configs/road.py:paper", {"data.shape": "96,96", "train.batch_size": "6"}),
         ("configs/road.py", {"train.optimizer": "adam"}),
+        ("configs/shape.py:paper", {"train.batch_size": "4"}),
+        ("configs/shape.py", {"train.optimizer": "adam", "method.simulated_share": "0"}),
     ]:
+        if sys.argv[1:] and sys.argv[1] not in name:
+            continue
         config = load_config(name, overrides)
         contenders = {
             "hallucinate_jax": functools.partial(ours, config),

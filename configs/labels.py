@@ -37,6 +37,7 @@ def get_config(variant: str = "") -> ConfigDict:
         checkpoint_every=500,
         optimizer="muon",
         learning_rate=1e-2,
+        momentum=0.9,
         weight_decay=0.05,
         warmup_share=0.03,
         decay_share=0.97,

@@ -22,6 +22,9 @@ _RULES: dict[str, _Rule] = {
     "seed": ("from 0 to 2**32 - 1", lambda value: 0 <= value < 2**32),
     "data.validation_share": ("from 0 to 0.5", lambda value: 0 <= value <= 0.5),
     "method.noise": _SHARE,
+    "method.prior_share": ("between 0 and 1", lambda value: 0 < value < 1),
+    "method.strided": _NOT_NEGATIVE,
+    "train.momentum": ("from 0 to below 1", lambda value: 0 <= value < 1),
     "network.skips": _NOT_NEGATIVE,
 }
 
@@ -34,13 +37,7 @@ def load_config(name: str, overrides: Mapping[str, str] | None = None) -> Config
     >>> load_config("configs/road.py:paper", {"train.steps": "100"}).train.steps
     100
     """
-    file, separator, variant = name.partition(".py:")
-    path = _find(Path(file + ".py" if separator else name))
-    with about(path.name):
-        namespace = runpy.run_path(str(path))
-        if "get_config" not in namespace:
-            raise InputError("a config file defines get_config(variant)")
-        config: ConfigDict = namespace["get_config"](*filter(None, [variant])).lock()
+    config: ConfigDict = call_config_file(name, "get_config", "configs").lock()
     fields = dict(flatten(config.to_dict()))
     for field, text in (overrides or {}).items():
         if field not in fields:
@@ -51,11 +48,23 @@ def load_config(name: str, overrides: Mapping[str, str] | None = None) -> Config
     return config
 
 
-def _find(path: Path) -> Path:
+def call_config_file(name: str, function: str, bundled_in: str) -> Any:
+    """What the `function` of `FILE[:VARIANT]` returns for that variant."""
+    file, separator, variant = name.partition(".py:")
+    path = _find(Path(file + ".py" if separator else name), bundled_in)
+    with about(path.name):
+        namespace = runpy.run_path(str(path))
+        if function not in namespace:
+            raise InputError(f"such a file defines {function}(variant)")
+        return namespace[function](*filter(None, [variant]))
+
+
+def _find(path: Path, bundled_in: str) -> Path:
     if path.suffix == ".py" and path.expanduser().is_file():
         return path.expanduser()
-    folder = Path(str(importlib.resources.files("hallucinate_jax.configs")))
-    bundled = {f"configs/{file.name}": file for file in sorted(folder.glob("[!_]*.py"))}
+    package = f"hallucinate_jax.{bundled_in.replace('/', '.')}"
+    files = sorted(Path(str(importlib.resources.files(package))).glob("[!_]*.py"))
+    bundled = {f"{bundled_in}/{file.name}": file for file in files}
     if path.as_posix() not in bundled:
         raise InputError(f"{path}: no such config; name a .py file or one of {', '.join(bundled)}")
     return bundled[path.as_posix()]

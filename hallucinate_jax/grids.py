@@ -24,6 +24,14 @@ class Cases(NamedTuple):
         return (self.observed == UNKNOWN) & (self.truth != UNKNOWN)
 
 
+class Examples(NamedTuple):
+    """Unpaired training grids, each [N, *space], and perhaps a simulated scan of each prior."""
+
+    prior: np.ndarray
+    observed: np.ndarray
+    prior_scans: np.ndarray | None = None
+
+
 def format_shape(shape: Sequence[int]) -> str:
     return "x".join(map(str, shape)) or "a single number"
 

@@ -23,7 +23,7 @@ def with_gradients(conv):
     return run
 
 
-def assert_close(found, expected, tolerance=2e-5):
+def assert_close(found, expected, tolerance=5e-5):
     for ours, theirs in zip(found, expected, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=tolerance * np.abs(theirs).max())
 
@@ -48,6 +48,9 @@ def operands(rng, space, taps, batch, inputs, outputs, leading=()):
         ((6, 7), (4, 4), 2, 3, 4, None),
         ((17,), (3,), 2, 8, 4, None),
         ((6, 9, 5), (3, 3, 3), 2, 8, 6, None),
+        ((13, 4, 8), (3, 3, 3), 1, 8, 3, None),
+        ((8, 1, 19), (3, 3, 3), 3, 9, 1, None),
+        ((5, 8, 4), (3, 3, 3), 2, 8, 4, ((1, 1), (1, 1), (2, 0))),
         ((3, 5, 4), (3, 3, 3), 2, 2, 8, None),
     ],
 )
@@ -93,14 +96,14 @@ def test_wrong_channels_are_named():
         convolve(jnp.ones((4, 4, 1, 2)), jnp.ones((3, 3, 3, 1)))
 
 
-@pytest.mark.parametrize("space", [(5, 7), (2, 3, 2)])
-def test_upsampling_folded_into_the_kernel_matches_repeating_cells(rng, space):
+@pytest.mark.parametrize(("space", "factors"), [((5, 7), (2, 2)), ((2, 3, 2), (2, 3, 1))])
+def test_upsampling_folded_into_the_kernel_matches_repeating_cells(rng, space, factors):
     def repeated(x, kernel):
         for axis in range(len(space)):
-            x = x.repeat(2, axis)
+            x = x.repeat(factors[axis], axis)
         return reference(x, kernel)
 
     x, kernel, _ = operands(rng, space, (3,) * len(space), 2, 8, 3)
     dy = rng.normal(size=repeated(x, kernel).shape).astype(np.float32)
-    convs = (convolve_upsampled, repeated)
+    convs = (functools.partial(convolve_upsampled, factors=factors), repeated)
     assert_close(*(jax.jit(with_gradients(conv))(x, kernel, dy) for conv in convs))

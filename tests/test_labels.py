@@ -90,8 +90,8 @@ def test_maps_of_any_size_load_with_their_void_and_the_last_validate(tmp_path):
         load_data(hj.load_config("configs/labels.py", fields).data.to_dict(), 0)
     config = hj.load_config("configs/labels.py", fields | {"data.prior_legend": "11=unknown"})
     dataset, cases = load_data(config.data.to_dict(), 0)
-    assert dataset.prior.shape == (400, 12, 16)
-    assert np.unique(dataset.prior).tolist() == [*range(9), 255]
+    assert dataset.examples.prior.shape == (400, 12, 16)
+    assert np.unique(dataset.examples.prior).tolist() == [*range(9), 255]
     assert np.unique(cases["validation_hole06"].truth).tolist() == [9, 255]
     assert cases["validation_hole06"].hidden.sum(axis=(1, 2)).max() == 36
 

@@ -54,8 +54,8 @@ def test_evaluate_scores_a_model_and_its_saved_predictions_alike(capsys):
     assert run(["evaluate", "mine.npz", "--test=test.npz", "--output=b.json"]) == 0
     assert run(["evaluate", "mine.npz", "--test=test.npz", "--beside=run", "--output=c.json"]) == 0
     a, b, c = (json.loads(Path(f"{name}.json").read_text())["test"]["scores"] for name in "abc")
-    assert list(a) == ["model", "nearest cell", "retrieval"]
-    grid_scores = {name: value for name, value in a["model"].items() if name != "hidden_bits"}
+    assert list(a) == ["model", "nearest cell", "mean of prior", "retrieval"]
+    grid_scores = {name: a["model"][name] for name in a["nearest cell"]}
     assert b == {"predictions": grid_scores, "nearest cell": a["nearest cell"]}
     assert c == {"predictions": grid_scores, **a}
 

@@ -71,7 +71,7 @@ def test_validation_maps_are_not_trained_on(tmp_path):
         Image.fromarray(straight_road(0, width) > 0).save(tmp_path / f"{index}.png")
     config = tiny_config(data__prior=tmp_path, data__window_share=0)
     dataset, cases = load_data(config.data.to_dict(), seed=0)
-    assert dataset.prior.sum(axis=2).max() < 16
+    assert dataset.examples.prior.sum(axis=2).max() < 16
     assert np.median(cases["validation"].truth.sum(axis=2)) > 20
     assert cases["validation"].synthetic
 
@@ -86,7 +86,7 @@ def test_ready_grids_are_used_as_they_are_and_set_the_size(rng, tmp_path):
         data__observed_legend="7=unknown",
     )
     dataset, cases = load_data(config.data.to_dict(), seed=0)
-    assert sorted(dataset.prior.tolist()) == sorted(prior[:9].tolist())
+    assert sorted(dataset.examples.prior.tolist()) == sorted(prior[:9].tolist())
     assert cases["validation_map"].truth.tolist() == prior[9:].tolist()
     assert not cases["validation_map"].synthetic
 

@@ -7,7 +7,7 @@ from conftest import partial_grids, tiny_config
 
 from hallucinate_jax import load_config
 from hallucinate_jax.methods.three_pair import ThreePair
-from hallucinate_jax.nets.unet import UNet
+from hallucinate_jax.nets.unet import Levels, UNet
 
 KEY = jax.random.key(0)
 
@@ -24,9 +24,16 @@ def make_batch(rng, space, size=6, priors=1):
     return {"observed": {"grids": grids, "preselected": preselected}, "prior": {"grids": prior}}
 
 
+def pairs(method, batch, classes=2):
+    """All inputs [B, 1 + R, *space], then the three targets."""
+    inputs, targets = method.pairs(batch, KEY, classes)
+    observed, preselected, prior = map(np.asarray, targets.values())
+    return np.concatenate(list(inputs.values()), axis=1), observed[:, 0], preselected[:, 0], prior
+
+
 def test_paper_inputs_wear_the_batchs_masks_with_15_percent_noise(rng):
     batch = make_batch(rng, (64, 64), size=16)
-    inputs, observed, preselected, prior = map(np.asarray, settings("paper").pairs(batch, KEY))
+    inputs, observed, preselected, prior = pairs(settings("paper"), batch)
     np.testing.assert_array_equal(observed, batch["observed"]["grids"])
     np.testing.assert_array_equal(preselected, batch["observed"]["preselected"])
     np.testing.assert_array_equal(prior, batch["prior"]["grids"])
@@ -34,14 +41,46 @@ def test_paper_inputs_wear_the_batchs_masks_with_15_percent_noise(rng):
     for given, clean in ((inputs[:, 0], observed), (inputs[:, 1], prior[:, 0])):
         np.testing.assert_array_equal(given != 255, known)
         assert (given != clean)[known].mean() == pytest.approx(0.15, abs=0.01)
-    assert settings("paper").encode(np.array([0, 1, 255], np.uint8)).ravel().tolist() == [0, 1, 0.5]
+    encoded = settings("paper").encode(np.array([0, 1, 255], np.uint8), 2)
+    assert encoded.ravel().tolist() == [0, 1, 0.5]
+
+
+def test_noise_picks_evenly_among_the_other_classes():
+    noisy = settings("paper").add_noise(KEY, np.full((4, 100, 100), 2, np.uint8), 4)
+    assert np.bincount(noisy.ravel()) / noisy.size == pytest.approx(
+        [0.05, 0.05, 0.85, 0.05], abs=0.01
+    )
+
+
+def test_a_simulated_scan_is_mirrored_with_its_prior(rng):
+    batch = make_batch(rng, (4, 6, 4), size=16, priors=3)
+    scans = np.where(rng.random((16, 3, 4, 6, 4)) < 0.9, 255, batch["prior"]["grids"])
+    batch["prior"]["scans"] = scans.astype(np.uint8)
+    inputs, *_, prior = pairs(dataclasses.replace(settings(), noise=0, simulated_share=1), batch)
+    known = inputs[:, 1:] != 255
+    assert known.sum() == (scans != 255).sum()
+    assert (inputs[:, 1:] == prior)[known].all()
+    assert (prior != batch["prior"]["grids"]).any()
+
+
+@pytest.mark.parametrize(
+    ("dropped", "inputs", "weights"),
+    [
+        (["masked_prior"], ["observed"], {"observation": 2 / 3, "preselection": 1 / 3}),
+        (["observation", "preselection"], ["prior"], {"masked_prior": 1}),
+    ],
+)
+def test_an_ablation_rescales_its_weights_and_skips_unused_inputs(rng, dropped, inputs, weights):
+    method = dataclasses.replace(settings("paper"), **{f"{pair}_weight": 0 for pair in dropped})
+    assert method.weights == pytest.approx(weights)
+    assert list(method.pairs(make_batch(rng, (4, 4)), KEY, 2)[0]) == inputs
 
 
 def test_augmented_inputs_still_agree_with_their_targets(rng):
     batch = make_batch(rng, (8, 8), size=32, priors=3)
     batch["observed"]["preselected"] = batch["observed"]["grids"]
     method = dataclasses.replace(settings(), clean_share=1.0, rehide_share=0.5, mirror=True)
-    inputs, observed, preselected, prior = map(np.asarray, method.pairs(batch, KEY))
+    inputs, observed, preselected, prior = pairs(method, batch)
     targets = np.concatenate([observed[:, None], prior], axis=1)
     assert (inputs == targets)[inputs != 255].all()
     np.testing.assert_array_equal(observed, preselected)
@@ -59,7 +98,7 @@ def test_loss_is_the_papers_equation_at_any_rank(rng, space):
     loss, _ = jax.jit(method.stages[0].objectives[0].loss)(variables, batch, KEY)
 
     inputs = np.concatenate([observed, np.where(observed == 255, 255, prior)])
-    logits, _ = jax.jit(UNet(1, **network).apply, static_argnames=("train", "mutable"))(
+    logits, _ = jax.jit(UNet(Levels(**network), 1).apply, static_argnames=("train", "mutable"))(
         variables["unet"],
         np.where(inputs == 255, 0.5, inputs)[..., None],
         train=True,

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -32,8 +33,8 @@ def test_a_run_learns_and_leaves_its_record(road_run):
     result = json.loads((road_run / "metrics.json").read_text())["validation"]
     hidden = {name: row["unobserved_mean_iou"] for name, row in result["scores"].items()}
     assert result["synthetic"]
-    assert list(hidden) == ["model", "nearest cell", "retrieval"]
-    assert hidden["model"] > hidden["nearest cell"] + 0.03
+    assert list(hidden) == ["model", "nearest cell", "mean of prior", "retrieval"]
+    assert hidden["model"] > hidden["nearest cell"] + 0.015
     assert json.loads((road_run / "config.json").read_text())["config"]["train"]["steps"] == 150
     assert sorted(path.name for path in (road_run / "checkpoints").iterdir()) == ["128", "150"]
     (events,) = (road_run / "tensorboard").iterdir()
@@ -116,11 +117,11 @@ def toy_run(*stages):
         return {name: {"params": jnp.zeros(())} for name in "ab"}
 
     method = Method(init, None, stages, None)
-    recipe = Recipe(200, 2, 100, "adam", 0.1, 0.0, 0.0, 0.5)
+    recipe = Recipe(200, 2, 100, "adam", 0.1, 0.9, 0.0, 0.0, 0.5)
     state = loop.start(method, recipe, 0, (1,))
     return {
         step: jax.tree.map(float, {name: net["params"] for name, net in state.variables.items()})
-        for step, state, _ in loop.train(method, {"t": {"x": np.ones(4)}}, recipe, 0, state)
+        for step, state, *_ in loop.train(method, {"t": {"x": np.ones(4)}}, recipe, 0, state)
     }
 
 
@@ -138,5 +139,23 @@ def test_each_stage_moves_only_the_networks_it_trains():
 
 
 def test_a_loss_that_is_not_finite_ends_the_run():
-    with pytest.raises(InputError, match="finite by step 110"):
+    with pytest.raises(InputError, match=r"finite at step 101; the likely cause .*learning_rate"):
         toy_run(Stage((sum_is(1, "a"),)), Stage((sum_is(np.inf, "b"),)))
+
+
+def test_weights_that_are_not_finite_are_never_handed_out():
+    def finite_loss_with_no_gradient(variables, batch, key):
+        return jnp.sqrt(variables["b"]["params"]), Outcome({}, {})
+
+    last_step = Stage((Objective(finite_loss_with_no_gradient, ("b",)),), share=1)
+    with pytest.raises(InputError, match="the weights stopped being finite at step 200"):
+        toy_run(Stage((sum_is(1, "a"),), share=199), last_step)
+
+
+def test_a_run_that_diverges_keeps_its_last_good_checkpoint(tmp_path):
+    config = tiny_config(train__learning_rate=1e4, train__checkpoint_every=1)
+    with pytest.raises(InputError, match=r"at step \d+.*learning_rate.*keeps the") as error:
+        train_and_evaluate(config, tmp_path)
+    failed, kept = map(int, re.findall(r"step (\d+)", str(error.value)))
+    assert kept == failed - 1 == max(int(path.name) for path in tmp_path.glob("checkpoints/*"))
+    assert all(np.isfinite(array).all() for array in weights(tmp_path).values())

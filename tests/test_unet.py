@@ -7,18 +7,21 @@ import pytest
 from hallucinate_jax import load_config
 from hallucinate_jax.nets import resample
 from hallucinate_jax.nets.layers import ConvNormRelu
-from hallucinate_jax.nets.unet import UNet
+from hallucinate_jax.nets.unet import Levels, UNet
 
 
 def test_paper_network_has_the_papers_parameter_count():
-    unet = UNet(outputs=1, **load_config("configs/road.py:paper").network)
+    unet = UNet(Levels(**load_config("configs/road.py:paper").network), outputs=1)
     variables = jax.eval_shape(unet.init, jax.random.key(0), jnp.zeros((1, 64, 64, 1)))
     assert sum(leaf.size for leaf in jax.tree.leaves(variables["params"])) == 7_418_353
 
 
-@pytest.mark.parametrize("space", [(21,), (13, 18), (6, 9, 5)])
-def test_any_rank_and_size_keeps_grids_apart(rng, space):
-    unet = UNet(outputs=3, encoder=(8, 8), decoder=(8,), skips=1, patch=2, decoder_depth=1)
+@pytest.mark.parametrize(
+    ("space", "fields"),
+    [((21,), {}), ((13, 18), {}), ((6, 9, 5), {"fold": True, "pools": ("2x3x1",)})],
+)
+def test_any_rank_and_size_keeps_grids_apart(rng, space, fields):
+    unet = UNet(Levels((8, 8), (8,), skips=1, patch=2, decoder_depth=1, **fields), outputs=3)
     x = rng.normal(size=(3, *space, 2)).astype(np.float32)
     variables = jax.jit(unet.init)(jax.random.key(0), x)
     apply = jax.jit(unet.apply)
@@ -65,8 +68,8 @@ def test_fused_layer_matches_flax_conv_batch_norm_relu(rng, train):
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [
-        (resample.max_pool, lambda x: x.reshape(2, 2, 3, 2, 2, 3).max((1, 3))),
-        (resample.upsample, lambda x: x.repeat(2, 0).repeat(2, 1)),
+        (lambda x: resample.max_pool(x, (2, 3)), lambda x: x.reshape(2, 2, 2, 3, 2, 3).max((1, 3))),
+        (lambda x: resample.upsample(x, (2, 3)), lambda x: x.repeat(2, 0).repeat(3, 1)),
     ],
 )
 def test_resampling_and_its_gradient_with_ties(rng, ours, theirs):
@@ -79,6 +82,14 @@ def test_resampling_and_its_gradient_with_ties(rng, ours, theirs):
 
 def test_patches_hold_their_own_block_and_invert(rng):
     x = rng.normal(size=(4, 6, 2, 3)).astype(np.float32)
-    patches = resample.space_to_depth(jnp.asarray(x), 2)
+    patches = resample.space_to_depth(jnp.asarray(x), (2, 2))
     np.testing.assert_array_equal(patches[1, 2, 1], x[2:4, 4:6, 1].ravel())
-    np.testing.assert_array_equal(resample.depth_to_space(patches, 2), x)
+    np.testing.assert_array_equal(resample.depth_to_space(patches, (2, 2)), x)
+
+
+@pytest.mark.parametrize("width", [1, 4, 5])
+def test_folding_pairs_mirror_images_and_inverts(rng, width):
+    x = rng.normal(size=(3, width, 2, 1)).astype(np.float32)
+    folded = resample.fold(jnp.asarray(x))
+    np.testing.assert_array_equal(folded[:, 0], np.concatenate([x[:, 0], x[:, -1]], axis=-1))
+    np.testing.assert_array_equal(resample.unfold(folded, width), x)

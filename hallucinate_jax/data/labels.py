@@ -11,7 +11,7 @@ from hallucinate_jax.data.streets import generate_street
 from hallucinate_jax.errors import InputError, about
 from hallucinate_jax.formats.grid_files import read_values
 from hallucinate_jax.formats.paths import find_files
-from hallucinate_jax.grids import UNKNOWN, Cases, Legend
+from hallucinate_jax.grids import UNKNOWN, Cases, Examples, Legend
 from hallucinate_jax.label_sets import STREET
 
 _VALIDATION_CASES = 400
@@ -30,6 +30,8 @@ _OTHER_NAMES = {
 @dataclasses.dataclass(frozen=True)
 class LabelData:
     """The `data` section of a label config; docs/configs.md describes the fields."""
+
+    AXES = ("rows", "columns")
 
     prior: str
     prior_legend: str
@@ -66,7 +68,7 @@ class LabelData:
             for side in self.holes
             if whole[kept:] and side < min(self.shape)
         }
-        return Dataset(prior, prior[:0], validation)
+        return Dataset(Examples(prior, prior[:0]), validation)
 
     def _random_crop(self, grid: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The blocks of a part of the map, perhaps mirrored and turned."""

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from hallucinate_jax.data import priors
-from hallucinate_jax.data.dataset import Dataset, held_out_count
+from hallucinate_jax.data.dataset import Dataset, held_out_count, read_observed
 from hallucinate_jax.data.road_sensor import sense
 from hallucinate_jax.data.towns import generate_town
 from hallucinate_jax.errors import InputError, about
-from hallucinate_jax.formats.grid_files import read_file, read_stack
+from hallucinate_jax.formats.grid_files import read_file
 from hallucinate_jax.formats.paths import find_files
-from hallucinate_jax.grids import UNKNOWN, Cases, Legend, format_shape
+from hallucinate_jax.grids import UNKNOWN, Cases, Examples, Legend, format_shape
 
 _VALIDATION_CASES = 1000
 # With fewer maps than this, validation takes a strip of each rather than whole maps.
@@ -23,6 +23,8 @@ _MAPS_TO_SPARE_ONE = 5
 @dataclasses.dataclass(frozen=True)
 class RoadData:
     """The `data` section of a road config; docs/configs.md describes the fields."""
+
+    AXES = ("rows", "columns")
 
     prior: str
     observed: str
@@ -37,7 +39,9 @@ class RoadData:
     def load(
         self, classes: Sequence[str], validation_share: float, rng: np.random.Generator
     ) -> Dataset:
-        real = self._read_observed(len(classes)) if self.observed else None
+        real = None
+        if self.observed:
+            real = read_observed(self.observed, self.observed_legend, classes, 2)
         shape = self.shape if real is None else real.shape[1:]
         if self.prior:
             maps = self._read_maps(len(classes), shape)
@@ -52,7 +56,7 @@ class RoadData:
             if real is None:
                 views = _cut(maps, shape, self.simulated_count, 0, rng)[: self.simulated_count]
                 simulated = {"validation": Cases(sense(truth, rng), truth, synthetic=True)}
-                return Dataset(prior, sense(views, rng), simulated if len(truth) else {})
+                return Dataset(Examples(prior, sense(views, rng)), simulated if len(truth) else {})
 
         observed, held_out = np.split(
             real, [len(real) - held_out_count(len(real), validation_share)]
@@ -63,21 +67,7 @@ class RoadData:
             "validation_sensor": _hide(held_out, observed, rng),
         }
         usable = {name: cases for name, cases in validation.items() if cases.hidden.any()}
-        return Dataset(prior, observed, usable)
-
-    def _read_observed(self, classes: int) -> np.ndarray:
-        legend = Legend(classes, self.observed_legend, "--config.data.observed_legend")
-        observed = read_stack(self.observed, legend, 2, ("observed", "grids"))
-        if not (observed == priors.ROAD).any():
-            raise InputError(
-                f"{self.observed}: no cell is road (1); say which value is with {legend.option}"
-            )
-        if not (observed == UNKNOWN).any():
-            raise InputError(
-                f"{self.observed}: no cell is unknown ({UNKNOWN}), so there is nothing to learn "
-                f"to fill; say which value is with {legend.option}, such as 0=unknown"
-            )
-        return observed
+        return Dataset(Examples(prior, observed), usable)
 
     def _read_maps(self, classes: int, shape: Sequence[int]) -> list[np.ndarray]:
         legend = Legend(classes, self.prior_legend, "--config.data.prior_legend")

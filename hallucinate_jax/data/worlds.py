@@ -9,12 +9,13 @@ import numpy as np
 from hallucinate_jax.data.dataset import Dataset
 from hallucinate_jax.data.labels import LabelData
 from hallucinate_jax.data.roads import RoadData
+from hallucinate_jax.data.shapes import ShapeData
 from hallucinate_jax.errors import InputError
 from hallucinate_jax.formats.grid_files import read_tests
 from hallucinate_jax.grids import Cases
 from hallucinate_jax.label_sets import class_names
 
-_WORLDS: dict[str, Any] = {"road": RoadData, "labels": LabelData}
+_WORLDS: dict[str, Any] = {"road": RoadData, "shape": ShapeData, "labels": LabelData}
 
 
 def load_data(settings: Mapping[str, Any], seed: int) -> tuple[Dataset, dict[str, Cases]]:
@@ -29,8 +30,11 @@ def load_data(settings: Mapping[str, Any], seed: int) -> tuple[Dataset, dict[str
         raise InputError(f"data.world: {world!r} is not a world; use one of {list(_WORLDS)}")
     if set(fields) != {field.name for field in dataclasses.fields(_WORLDS[world])}:
         raise InputError(f"data.world: {world!r} needs other fields; use the config made for it")
-    if len(fields["shape"]) != 2:
-        raise InputError(f"data.shape: {fields['shape']} is not 2-D; give rows,columns")
+    axes = _WORLDS[world].AXES
+    if len(fields["shape"]) != len(axes):
+        raise InputError(
+            f"data.shape: {fields['shape']} is not {len(axes)}-D; give {','.join(axes)}"
+        )
     for source in ("prior", "observed"):
         if fields.get(f"{source}_legend") and not fields[source]:
             raise InputError(f"data.{source}_legend is set, so --config.data.{source} is missing")

@@ -18,7 +18,20 @@ def score(prediction: np.ndarray, cases: Cases, classes: int) -> Scores:
         scores |= {f"{prefix}pixel_accuracy": accuracy, f"{prefix}mean_iou": iou}
     if classes == 2 and cases.truth.ndim == 3 and known.all():
         scores |= contour_scores(prediction == 1, cases.truth == 1)
+    if classes == 2 and cases.truth.ndim == 4:
+        scores |= shape_scores(prediction, cases.truth)
     return scores
+
+
+def shape_scores(prediction: np.ndarray, truth: np.ndarray) -> Scores:
+    """The share of voxels that differ, and the IoU of the occupied ones (1 if neither has any)."""
+    known = truth != UNKNOWN
+    predicted, true = (prediction == 1) & known, truth == 1
+    hamming = _count((prediction != truth) & known).sum() / max(1, known.sum())
+    return {
+        "hamming": float(hamming),
+        "iou": float(_matched_share(predicted | true, predicted & true).mean()),
+    }
 
 
 def accuracy_and_iou(

@@ -1,4 +1,4 @@
-"""Pictures of 2-D grids, their probabilities and class heat maps."""
+"""Pictures of grids, their probabilities and class heat maps."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from hallucinate_jax.evaluation import voxels
 from hallucinate_jax.formats.paths import atomic_write
 from hallucinate_jax.grids import UNKNOWN
 from hallucinate_jax.label_sets import palette
@@ -14,6 +15,8 @@ from hallucinate_jax.label_sets import palette
 _MOST_COLUMNS = 10
 _SMALLEST_PANEL, _LARGEST_PANEL, _GAP, _LINE = 128, 400, 6, 24
 _HEAT_COLOURS = np.array([(10, 5, 30), (120, 30, 110), (235, 100, 40), (252, 250, 170)])
+_SEEN, _UNSEEN = np.array([255, 150, 50]), np.array([175, 200, 235])
+_FAINTEST = 0.2
 
 
 def example_rows(count: int) -> np.ndarray:
@@ -34,6 +37,9 @@ def completion_picture(
 
     A row follows for each class in `heat_maps`, scaled in each panel to its peak in the hole.
     """
+    if observed.ndim == 4:
+        rows, key = _shape_rows(observed, probabilities, completed, truth, classes, heat_maps)
+        return _sheet(rows, {}, key, caption)
     colours = palette(classes)
     blended = (probabilities @ colours[: len(classes)].astype(np.float32)).round().astype(np.uint8)
     rows = {"input": colours[observed], "probability": blended, "completion": colours[completed]}
@@ -49,14 +55,50 @@ def completion_picture(
     return _sheet(rows, notes, key, caption)
 
 
+def _shape_rows(
+    observed: np.ndarray,
+    probabilities: np.ndarray,
+    completed: np.ndarray,
+    truth: np.ndarray | None,
+    classes: Sequence[str],
+    heat_maps: Sequence[int],
+) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """Rendered rows and their colour key. Class 0 is empty space."""
+    grids = {"scan": observed, "completion": completed} | (
+        {} if truth is None else {"truth": truth}
+    )
+    solids = {name: (each != 0) & (each != UNKNOWN) for name, each in grids.items()}
+    window = voxels.frame(np.concatenate(list(solids.values())))
+    if len(classes) == 2:
+        key = {"hit by the scan": _SEEN, "not seen": _UNSEEN}
+        paints = dict.fromkeys(grids, np.where(solids["scan"][..., None], _SEEN, _UNSEEN))
+    else:
+        key = dict(zip(classes[1:], palette(classes)[1:], strict=False))
+        paints = {name: palette(classes)[each] for name, each in grids.items()}
+    for label in heat_maps:
+        name, probability = f"p({classes[label]}) > {_FAINTEST}", probabilities[..., label]
+        solids[name] = (probability > _FAINTEST) & (observed == UNKNOWN)
+        paints[name] = _heat_colours(probability)
+    rows = {
+        name: np.stack(
+            [voxels.render(*case, window) for case in zip(each, paints[name], strict=True)]
+        )
+        for name, each in solids.items()
+    }
+    return rows, key
+
+
+def _heat_colours(level: np.ndarray) -> np.ndarray:
+    stops = np.linspace(0, 1, len(_HEAT_COLOURS))
+    return np.stack([np.interp(level, stops, channel) for channel in _HEAT_COLOURS.T], axis=-1)
+
+
 def _heat(
     probability: np.ndarray, hole: np.ndarray, scene: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Heat colours in the holes of a faded scene, and each case's peak probability."""
     peaks = np.where(hole, probability, 0).max(axis=(1, 2))
-    level = probability / np.maximum(peaks, 1e-9)[:, None, None]
-    stops = np.linspace(0, 1, len(_HEAT_COLOURS))
-    heat = np.stack([np.interp(level, stops, channel) for channel in _HEAT_COLOURS.T], axis=-1)
+    heat = _heat_colours(probability / np.maximum(peaks, 1e-9)[:, None, None])
     return np.where(hole[..., None], heat, 170 + scene // 3).astype(np.uint8), peaks
 
 

@@ -1,6 +1,6 @@
 """Score tables for the terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from hallucinate_jax.evaluation.metrics import RELAXATIONS, Scores
 
@@ -13,6 +13,13 @@ _TWO_CLASS_COLUMNS = {
     "contour_recall_r0": "R",
     "contour_f_r0": "F",
     **{f"contour_f_r{radius}": f"F r={radius}" for radius in RELAXATIONS[1:]},
+    "raw_contour_f_r0": "raw F",
+}
+_SHAPE_COLUMNS = {
+    "hamming": "Hamming",
+    "iou": "IoU",
+    "unobserved_mean_iou": "hidden mIoU",
+    "raw_hamming": "raw Hamming",
 }
 _LABEL_COLUMNS = {
     "top1": "top-1",
@@ -24,22 +31,39 @@ _LABEL_COLUMNS = {
 }
 
 
+def choose_columns(rows: Collection[Scores]) -> dict[str, str]:
+    """The keys and headings that suit these rows, of those that any of them has."""
+    keys = {key for row in rows for key, value in row.items() if value is not None}
+    columns = _TWO_CLASS_COLUMNS
+    if any("top1" in row for row in rows):
+        columns = _LABEL_COLUMNS
+    elif "hamming" in keys:
+        columns = _SHAPE_COLUMNS
+    return {key: heading for key, heading in columns.items() if key in keys}
+
+
+def units(columns: Collection[str]) -> str:
+    if "hamming" in columns:
+        return "IoU in %, Hamming distance as a share of all voxels"
+    return "scores in %, NLL in bits per cell" if "top1" in columns else "scores in %"
+
+
+def format_score(key: str, value: float | None) -> str:
+    if value is None:
+        return "-"
+    if "hamming" in key:
+        return f"{value:.4f}"
+    return f"{value:.3f}" if "bits" in key else f"{100 * value:.1f}"
+
+
 def format_table(title: str, rows: Mapping[str, Scores]) -> str:
-    """One line for each way of filling, with the columns that any of them has."""
-    labels = any("top1" in row for row in rows.values())
-    columns = _LABEL_COLUMNS if labels else _TWO_CLASS_COLUMNS
-    shown = [key for key in columns if any(row.get(key) is not None for row in rows.values())]
-    lines = [["", *(columns[key] for key in shown)]]
-    lines += [[name, *(_cell(key, row.get(key)) for key in shown)] for name, row in rows.items()]
+    """One line for each way of filling."""
+    columns = choose_columns(rows.values())
+    lines = [["", *columns.values()]]
+    for name, row in rows.items():
+        lines.append([name, *(format_score(key, row.get(key)) for key in columns)])
     first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
     aligned = (
         "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in lines
     )
-    units = "scores in %, NLL in bits per cell" if labels else "scores in %"
-    return "\n".join([f"{title}; {units}", *aligned])
-
-
-def _cell(key: str, value: float | None) -> str:
-    if value is None:
-        return "-"
-    return f"{value:.3f}" if "bits" in key else f"{100 * value:.1f}"
+    return "\n".join([f"{title}; {units(columns)}", *aligned])

@@ -107,11 +107,16 @@ def read_stack(pattern: PathLike, legend: Legend, rank: int, keys: Sequence[str]
     return np.concatenate([file.grids for file in files])
 
 
-def read_cases(path: Path, classes: int, rank: int) -> Cases:
-    """Test cases from an .npz file that holds `observed` and `truth`, and perhaps `synthetic`."""
+def read_cases(path: Path, classes: int, rank: int | None) -> Cases:
+    """Test cases from an .npz file that holds `observed` and `truth`, and perhaps `synthetic`.
+
+    With no `rank`, arrays of three or more axes are stacks.
+    """
     names = array_names(path)
     if not {"observed", "truth"} <= names:
         raise InputError(f"{path}: a test file is an .npz with the arrays 'observed' and 'truth'")
+    with reading(path):
+        rank = rank or max(2, _array(path, ["truth"]).ndim - 1)
     observed, truth = (
         read_file(path, Legend(classes), rank, [key]).grids for key in ("observed", "truth")
     )
@@ -128,7 +133,7 @@ def read_cases(path: Path, classes: int, rank: int) -> Cases:
         )
 
 
-def read_tests(pattern: PathLike, classes: int, rank: int) -> dict[str, Cases]:
+def read_tests(pattern: PathLike, classes: int, rank: int | None = None) -> dict[str, Cases]:
     """The cases of each test file. A single file is called `test`; several go by their names."""
     paths = find_files(pattern)
     names = [path.with_suffix("").as_posix() for path in relative_paths(paths)]

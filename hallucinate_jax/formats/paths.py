@@ -48,9 +48,13 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
-def write_json(path: Path, content: object) -> None:
+def write_text(path: Path, text: str) -> None:
     with atomic_write(path) as file:
-        file.write(f"{json.dumps(content, indent=2)}\n".encode())
+        file.write(text.encode())
+
+
+def write_json(path: Path, content: object) -> None:
+    write_text(path, f"{json.dumps(content, indent=2)}\n")
 
 
 def relative_paths(files: list[Path]) -> list[Path]:

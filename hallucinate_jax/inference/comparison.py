@@ -34,12 +34,21 @@ class Comparison(NamedTuple):
 def compare(
     rows: Mapping[str, Scores], cases: Cases, classes: int, retrieval: storage.Retrieval | None
 ) -> Comparison:
-    """Adds to `rows` the nearest-cell fill and, given its priors, retrieval."""
-    scores = {**rows, "nearest cell": score(classical.nearest_cell(cases.observed), cases, classes)}
+    """Adds to `rows` the nearest-cell fill and, given priors, their mean and retrieval."""
+    scores = {
+        **rows,
+        classical.NEAREST_CELL: score(classical.nearest_cell(cases.observed), cases, classes),
+    }
     if classes > 2:
-        scores["nearest cell"] |= top_k_scores(classical.class_nearness(cases, classes), cases)
+        scores[classical.NEAREST_CELL] |= top_k_scores(
+            classical.class_nearness(cases, classes), cases
+        )
     if retrieval and retrieval.prior.shape[1:] == cases.observed.shape[1:]:
-        scores["retrieval"] = score(classical.retrieval(cases.observed, *retrieval), cases, classes)
+        mean = classical.mean_of_prior(cases.observed, retrieval.prior)
+        scores[classical.MEAN_OF_PRIOR] = score(mean, cases, classes)
+        scores[classical.RETRIEVAL] = score(
+            classical.retrieval(cases.observed, *retrieval), cases, classes
+        )
     return Comparison(len(cases.truth), cases.synthetic, scores)
 
 
@@ -48,7 +57,7 @@ def score_model(model: Model, cases: Cases, denoise: bool = False) -> dict[str, 
     classes = len(model.classes)
     parts = model.predict_parts(cases.observed)
     if not parts:
-        parts = {WHOLE: model.complete(cases.observed, denoise=denoise).probabilities}
+        parts = {WHOLE: model.complete(cases.observed, denoise=True).probabilities}
     rows = {}
     # JAX sorts the names, and the whole model goes first.
     for name in sorted(parts, key=WHOLE.__ne__):
@@ -56,7 +65,11 @@ def score_model(model: Model, cases: Cases, denoise: bool = False) -> dict[str, 
         rows[name] = score(
             grids if denoise else fill_unknown(cases.observed, grids), cases, classes
         )
-        rows[name] |= top_k_scores(hidden, cases) if classes > 2 else {}
+        if classes > 2:
+            rows[name] |= top_k_scores(hidden, cases)
+        else:
+            raw = score(grids, cases, classes)
+            rows[name] |= {f"raw_{key}": raw[key] for key in raw if "unobserved" not in key}
         rows[name]["hidden_bits"] = hidden_bits(hidden, cases)
     cells = max(1, int((cases.truth != UNKNOWN).sum()))
     for name, likelihoods in model.log_likelihoods(cases.truth).items():
@@ -78,7 +91,7 @@ def evaluate(
         classes = len(model.classes)
         tests = read_tests(test, classes, len(model.shape))
     else:
-        tests = read_tests(test, UNKNOWN, 2)
+        tests = read_tests(test, UNKNOWN)
         truths = (cases.truth[cases.truth != UNKNOWN] for cases in tests.values())
         classes = 1 + max(int(truth.max(initial=1)) for truth in truths)
     if predicted and len(tests) > 1:

@@ -6,6 +6,9 @@ from scipy import ndimage
 from hallucinate_jax.grids import UNKNOWN, Cases, fill_unknown
 from hallucinate_jax.methods.preselection import mean_of_best
 
+# Their names in score tables.
+UNTRAINED = NEAREST_CELL, MEAN_OF_PRIOR, RETRIEVAL = "nearest cell", "mean of prior", "retrieval"
+
 
 def nearest_cell(observed: np.ndarray) -> np.ndarray:
     """Gives each cell of [N, *space] the class of the nearest known one, or 0 if there is none."""
@@ -33,6 +36,11 @@ def class_nearness(cases: Cases, classes: int) -> np.ndarray:
         np.put_along_axis(ranking, nearest[hidden][:, None], 0, axis=1)
         rankings.append(ranking)
     return np.concatenate(rankings)
+
+
+def mean_of_prior(observed: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """Fills every grid with the class that most two-class priors have in each cell."""
+    return fill_unknown(observed, 2 * prior.sum(axis=0, dtype=np.uint32) > len(prior))
 
 
 def retrieval(observed: np.ndarray, prior: np.ndarray, count: int) -> np.ndarray:

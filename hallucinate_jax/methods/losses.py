@@ -12,14 +12,27 @@ def mean_where(values: jax.Array, valid: jax.Array) -> jax.Array:
     return jnp.where(valid, values, 0).sum() / jnp.maximum(valid.sum(), 1)
 
 
-def binary_cross_entropy(logits: jax.Array, target: jax.Array) -> jax.Array:
-    """The mean of -log p(target) over the known cells of target; both are [B, *space].
+def cross_entropy(logits: jax.Array, target: jax.Array) -> jax.Array:
+    """The mean of -log p(target) over the known cells of target [...].
 
-    >>> round(float(binary_cross_entropy(jnp.zeros(3), jnp.array([0, 1, 255]))), 3)
+    `logits` is [..., K], or [..., 1] for the binary cross-entropy of two classes.
+
+    >>> round(float(cross_entropy(jnp.zeros((3, 1)), jnp.array([0, 1, 255]))), 3)
     0.693
     """
-    losses = optax.sigmoid_binary_cross_entropy(logits, (target == 1).astype(logits.dtype))
+    if logits.shape[-1] > 1:
+        return mean_where(-log_likelihood(logits, target), target != UNKNOWN)
+    losses = optax.sigmoid_binary_cross_entropy(logits[..., 0], (target == 1).astype(logits.dtype))
     return mean_where(losses, target != UNKNOWN)
+
+
+def kl_divergence(mean: jax.Array, log_variance: jax.Array) -> jax.Array:
+    """KL(N(mean, variance) || N(0, 1)), averaged over grids and latent dimensions alike.
+
+    >>> float(kl_divergence(jnp.ones((2, 3)), jnp.zeros((2, 3))))
+    0.5
+    """
+    return jnp.mean(mean**2 + jnp.exp(log_variance) - log_variance - 1) / 2
 
 
 def log_likelihood(logits: jax.Array, target: jax.Array) -> jax.Array:

@@ -22,6 +22,7 @@ from hallucinate_jax.methods.interface import (
 from hallucinate_jax.methods.losses import log_likelihood, mean_where
 from hallucinate_jax.methods.mirroring import mirror_average
 from hallucinate_jax.nets.fillers import ClassFiller, RegionFiller
+from hallucinate_jax.nets.unet import Levels
 
 # Known cells count a little, so that the output there is of use for denoising.
 _KNOWN_WEIGHT = 0.05
@@ -47,7 +48,7 @@ class Masked:
     focus: float
 
     def build(self, network: Mapping[str, Any], classes: int) -> Method:
-        net = (RegionFiller if self.share_weights else ClassFiller)(classes, dict(network))
+        net = (RegionFiller if self.share_weights else ClassFiller)(classes, Levels(**network))
 
         def init(key: jax.Array, grids: jax.Array) -> Variables:
             return {"filler": dict(net.init(key, grids))}

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from hallucinate_jax.errors import InputError
-from hallucinate_jax.grids import UNKNOWN
+from hallucinate_jax.grids import UNKNOWN, Examples
+from hallucinate_jax.methods.inputs import Inputs, choose_grids, logit_count
 from hallucinate_jax.methods.interface import (
     Batch,
     Method,
@@ -19,14 +20,13 @@ from hallucinate_jax.methods.interface import (
     Tables,
     Variables,
 )
-from hallucinate_jax.methods.losses import binary_cross_entropy
-from hallucinate_jax.methods.mirroring import mirror_average
+from hallucinate_jax.methods.losses import cross_entropy
 from hallucinate_jax.methods.preselection import preselect
-from hallucinate_jax.nets.unet import UNet
+from hallucinate_jax.nets.unet import Levels, UNet
 
 
 @dataclasses.dataclass(frozen=True)
-class ThreePair:
+class ThreePair(Inputs):
     """The `method` section of a three-pair config; docs/configs.md describes the fields."""
 
     observation_weight: float
@@ -35,96 +35,114 @@ class ThreePair:
     preselect_count: int
     preselect_from: int
     priors_per_mask: int
-    noise: float
-    clean_share: float
-    rehide_share: float
-    mirror: bool
-    one_hot: bool
+    simulated_share: float
 
     def build(self, network: Mapping[str, Any], classes: int) -> Method:
-        if classes != 2:
-            raise InputError(f"data.classes: three-pair training needs 2 classes, not {classes}")
-        total = self.observation_weight + self.preselection_weight + self.masked_prior_weight
-        if not total:
+        if classes != 2 and self.preselection_weight:
+            raise InputError(f"data.classes: pre-selection needs 2 classes, not {classes}")
+        if not self.weights:
             raise InputError("method: all three loss weights are 0; raise one of them")
-        unet = UNet(outputs=1, **network)
+        unet = UNet(Levels(**network), logit_count(classes))
 
         def init(key: jax.Array, grids: jax.Array) -> Variables:
-            return {"unet": dict(unet.init(key, self.encode(grids)))}
+            return {"unet": dict(unet.init(key, self.encode(grids, classes)))}
 
         def loss(variables: Variables, batch: Batch, key: jax.Array) -> tuple[jax.Array, Outcome]:
-            inputs, observed, preselected, prior = self.pairs(batch, key)
-            encoded = self.encode(inputs.reshape(-1, *observed.shape[1:]))
+            inputs, targets = self.pairs(batch, key, classes)
+            # Each mask's inputs stay together, so that they stay on its device.
+            stacked = jnp.concatenate(list(inputs.values()), axis=1)
             logits, updated = unet.apply(
-                variables["unet"], encoded, train=True, mutable="batch_stats"
+                variables["unet"],
+                self.encode(jax.lax.collapse(stacked, 0, 2), classes),
+                train=True,
+                mutable="batch_stats",
             )
-            logits = logits.reshape(inputs.shape)
-            from_observed, from_prior = logits[:, 0], logits[:, 1:]
+            # XLA cuts and joins long rows far faster than rows of one logit.
+            rows = jnp.split(
+                logits.reshape(*stacked.shape[:2], -1), [int("observed" in inputs)], axis=1
+            )
+            from_observed, from_prior = (
+                part.reshape(len(stacked), -1, *logits.shape[1:]) for part in rows
+            )
             losses = {
-                "observation": binary_cross_entropy(from_observed, observed),
-                "preselection": binary_cross_entropy(from_observed, preselected),
-                "masked_prior": binary_cross_entropy(from_prior, prior),
+                pair: cross_entropy(from_prior if pair == "masked_prior" else from_observed, target)
+                for pair, target in targets.items()
             }
-            weighted = (
-                self.observation_weight * losses["observation"]
-                + self.preselection_weight * losses["preselection"]
-                + self.masked_prior_weight * losses["masked_prior"]
-            )
-            return weighted / total, Outcome({"unet": dict(updated)}, losses)
+            total = sum(weight * losses[pair] for pair, weight in self.weights.items())
+            handed_on = {"logits": from_observed[:, 0]} if "observed" in inputs else {}
+            return jnp.asarray(total), Outcome({"unet": dict(updated)}, losses, handed_on)
 
         def predict(variables: Variables, grids: jax.Array) -> jax.Array:
-            def class_one(grids: jax.Array) -> jax.Array:
-                logits = jnp.asarray(unet.apply(variables["unet"], self.encode(grids)))
-                return jax.nn.sigmoid(logits[..., 0])
+            def logits_of(encoded: jax.Array) -> jax.Array:
+                return jnp.asarray(unet.apply(variables["unet"], encoded))
 
-            ones = mirror_average(class_one, grids) if self.mirror else class_one(grids)
-            return jnp.stack([1 - ones, ones], axis=-1)
+            return self.probabilities(logits_of, grids, classes)
 
         return Method(init, self.tables, (Stage((Objective(loss, ("unet",)),)),), predict)
 
-    def tables(self, prior: np.ndarray, observed: np.ndarray) -> Tables:
-        preselected = preselect(observed, prior[: self.preselect_from], self.preselect_count)
-        if len(prior) % self.priors_per_mask:
-            prior = np.resize(
-                prior, (len(prior) + -len(prior) % self.priors_per_mask, *prior.shape[1:])
-            )
-        return {
-            "observed": {"grids": observed, "preselected": preselected},
-            "prior": {"grids": prior.reshape(-1, self.priors_per_mask, *prior.shape[1:])},
+    @property
+    def weights(self) -> dict[str, float]:
+        """The weights of the pairs in use, which sum to 1."""
+        weights = {
+            "observation": self.observation_weight,
+            "preselection": self.preselection_weight,
+            "masked_prior": self.masked_prior_weight,
         }
+        return {pair: weight / sum(weights.values()) for pair, weight in weights.items() if weight}
 
-    def encode(self, grids: jax.Array) -> jax.Array:
-        """The network's input: a channel per class, or the paper's one of 0, 1 and 0.5."""
-        if self.one_hot:
-            return jax.nn.one_hot(grids, 2)
-        return jnp.where(grids == UNKNOWN, 0.5, grids.astype(jnp.float32))[..., None]
+    def tables(self, examples: Examples) -> Tables:
+        def grouped(grids: np.ndarray) -> np.ndarray:
+            """As [rows, priors for each mask, *space]. A few are repeated, or of many dropped."""
+            rows, spare = divmod(len(grids), self.priors_per_mask)
+            if rows < 100:
+                return np.resize(
+                    grids, (rows + bool(spare), self.priors_per_mask, *grids.shape[1:])
+                )
+            return grids[: len(grids) - spare].reshape(rows, -1, *grids.shape[1:])
 
-    def pairs(self, batch: Batch, key: jax.Array) -> tuple[jax.Array, ...]:
-        """The network's inputs, and the targets of the three pairs.
+        observed, prior = {"grids": examples.observed}, {"grids": grouped(examples.prior)}
+        if self.preselection_weight:
+            candidates = examples.prior[: self.preselect_from]
+            observed["preselected"] = preselect(examples.observed, candidates, self.preselect_count)
+        if self.masked_prior_weight and self.simulated_share:
+            if examples.prior_scans is None:
+                raise InputError("method.simulated_share: this data.world scans no priors; use 0")
+            prior["scans"] = grouped(examples.prior_scans)
+        return {"observed": observed, "prior": prior}
 
-        Returns:
-            inputs [B, 1 + R, *space]: each observed grid, then the R priors that wear its mask.
-            observed and preselected, each [B, *space], and prior [B, R, *space].
+    def pairs(
+        self, batch: Batch, key: jax.Array, classes: int
+    ) -> tuple[dict[str, jax.Array], dict[str, jax.Array]]:
+        """The network's inputs, and the target of each pair in use.
+
+        All are [B, grids for each mask, *space]. The inputs are `observed`, and `prior` for the
+        priors that wear its mask. One that no pair needs is left out.
         """
-        observed, preselected = batch["observed"]["grids"], batch["observed"]["preselected"]
-        prior = batch["prior"]["grids"]
-        keys = iter(jax.random.split(key, 5))
-
-        def some(share: float, leading: tuple[int, ...]) -> jax.Array:
-            """True for a share of whole grids."""
-            return jax.random.bernoulli(next(keys), share, leading + (1,) * (observed.ndim - 1))
-
-        def mirror(chosen: jax.Array, grids: jax.Array) -> jax.Array:
-            return jnp.where(chosen, grids[..., ::-1], grids)
-
-        if self.mirror:
-            chosen = some(0.5, observed.shape[:1])
-            observed, preselected = mirror(chosen, observed), mirror(chosen, preselected)
-            prior = mirror(some(0.5, prior.shape[:2]), prior)
-        unknown = observed == UNKNOWN
-        rehidden = some(self.rehide_share, observed.shape[:1]) & jnp.roll(unknown, 1, axis=0)
-        masked_prior = jnp.where(unknown[:, None], UNKNOWN, prior)
-        inputs = jnp.concatenate([jnp.where(rehidden, UNKNOWN, observed)[:, None], masked_prior], 1)
-        noisy = ~some(self.clean_share, inputs.shape[:2]) & (inputs != UNKNOWN)
-        flipped = noisy & jax.random.bernoulli(next(keys), self.noise, inputs.shape)
-        return jnp.where(flipped, 1 - inputs, inputs), observed, preselected, prior
+        keys = jax.random.split(key, 6)
+        seen = {name: self.mirror_some(keys[0], grids) for name, grids in batch["observed"].items()}
+        priors = {
+            name: self.mirror_some(keys[1], jax.lax.collapse(grids, 0, 2))
+            for name, grids in batch["prior"].items()
+        }
+        rows, *space = seen["grids"].shape
+        inputs = {}
+        if self.observation_weight or self.preselection_weight:
+            inputs["observed"] = self.add_noise(
+                keys[2], self.rehide(keys[3], seen["grids"]), classes
+            )
+        if self.masked_prior_weight:
+            unknown = jnp.repeat(seen["grids"] == UNKNOWN, self.priors_per_mask, axis=0)
+            masked = jnp.where(unknown, UNKNOWN, priors["grids"])
+            if self.simulated_share:
+                simulated = choose_grids(keys[4], self.simulated_share, masked)
+                masked = jnp.where(simulated, priors["scans"], masked)
+            inputs["prior"] = self.add_noise(keys[5], masked, classes)
+        targets = {
+            "observation": seen["grids"],
+            "preselection": seen.get("preselected", seen["grids"]),
+            "masked_prior": priors["grids"],
+        }
+        return (
+            {name: grids.reshape(rows, -1, *space) for name, grids in inputs.items()},
+            {pair: targets[pair].reshape(rows, -1, *space) for pair in self.weights},
+        )

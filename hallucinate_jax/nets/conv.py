@@ -6,13 +6,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from hallucinate_jax.nets.resample import depth_to_space
+from hallucinate_jax.nets.resample import Factors, depth_to_space
+from hallucinate_jax.nets.sliced_conv import sliced_conv
 from hallucinate_jax.nets.tiled_conv import Padding, tiled_conv
-
-# [even or odd output cell, tap on the small map, tap on the upsampled map]
-_TAPS_ON_SMALL_MAP = np.array(
-    [[[1, 0, 0], [0, 1, 1], [0, 0, 0]], [[0, 0, 0], [1, 1, 0], [0, 0, 1]]]
-)
 
 
 def convolve(x: jax.Array, kernel: jax.Array, padding: Padding | None = None) -> jax.Array:
@@ -31,23 +27,32 @@ def convolve(x: jax.Array, kernel: jax.Array, padding: Padding | None = None) ->
     padding = padding or tuple(((size - 1) // 2, size // 2) for size in taps)
     if [sum(pad) + 1 for pad in padding] != taps:
         raise ValueError(f"padding {padding} does not keep the size under a {taps} kernel")
+    # Along an axis of one cell, all taps but one see only padding.
+    for axis in (axis for axis in range(len(taps)) if x.shape[axis] == 1):
+        kernel = jax.lax.index_in_dim(kernel, padding[axis][0], axis)
+        padding = (*padding[:axis], (0, 0), *padding[axis + 1 :])
     return jax.lax.platform_dependent(
         x,
         kernel,
-        cpu=lambda x, kernel: tiled_conv(x, kernel, padding, _winograd_axes(x, kernel)),
+        cpu=functools.partial(_cpu_conv, padding=padding),
         default=functools.partial(accelerator_conv, padding=padding),
     )
 
 
-def convolve_upsampled(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    """`convolve(upsample(x), kernel)` for three taps, without making the large input.
+def convolve_upsampled(x: jax.Array, kernel: jax.Array, factors: Factors) -> jax.Array:
+    """`convolve(upsample(x, factors), kernel)` for three taps, without making the large input.
 
-    Each position of a 2x2 output block is a convolution of x itself, with merged taps.
+    Each position of an output block is a convolution of x itself, with merged taps.
     """
-    rank = x.ndim - 2
-    merged = functools.reduce(np.kron, [_TAPS_ON_SMALL_MAP] * rank).astype(kernel.dtype)
+    merged = functools.reduce(np.kron, map(_taps_on_small_map, factors)).astype(kernel.dtype)
     kernels = jnp.einsum("psk,kio->sipo", merged, kernel.reshape(-1, *kernel.shape[-2:]))
-    return depth_to_space(convolve(x, kernels.reshape(*kernel.shape[:-1], -1)), 2)
+    return depth_to_space(convolve(x, kernels.reshape(*kernel.shape[:-1], -1)), factors)
+
+
+def _taps_on_small_map(factor: int) -> np.ndarray:
+    """[position in an output block, tap on the small map, tap on the upsampled map]"""
+    position, small, large = np.ogrid[:factor, -1:2, -1:2]
+    return (position + large) // factor == small
 
 
 def accelerator_conv(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:
@@ -65,8 +70,10 @@ def accelerator_conv(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.A
     return y.astype(x.dtype)
 
 
-def _winograd_axes(x: jax.Array, kernel: jax.Array) -> int:
-    """Winograd pays once there are enough channels and tiles to outweigh its transforms."""
-    if kernel.ndim < 4 or kernel.shape[:2] != (3, 3) or x.shape[-1] < 8:
-        return 0
-    return 2 if min(x.shape[:2]) >= 4 and x.size // x.shape[-1] >= 256 else 0
+def _cpu_conv(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:
+    """Winograd pays once there are enough channels and cells to outweigh its transforms."""
+    pays = x.shape[-1] >= 8 and x.size // x.shape[-1] >= 256
+    if pays and padding == ((1, 1),) * 3:
+        return sliced_conv(x, kernel)
+    pays = pays and kernel.ndim > 3 and kernel.shape[:2] == (3, 3) and min(x.shape[:2]) >= 4
+    return tiled_conv(x, kernel, padding, 2 if pays else 0)

@@ -1,8 +1,6 @@
 """U-Nets from a partial label grid [B, *space] to class logits [B, *space, K]."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
 
 import flax.linen as nn
 import jax
@@ -11,7 +9,7 @@ import numpy as np
 
 from hallucinate_jax.grids import UNKNOWN
 from hallucinate_jax.nets.position import position_features
-from hallucinate_jax.nets.unet import UNet
+from hallucinate_jax.nets.unet import Levels, UNet
 
 _REACHES = ((0.5, 0.5), (3, 0.2), (0.2, 3))
 _SLOTS_IN_TRAINING, _SLOTS = 6, 16
@@ -21,7 +19,7 @@ class ClassFiller(nn.Module):
     """Has a channel for each class, so it learns where each lies and what it looks like."""
 
     classes: int
-    network: Mapping[str, Any]
+    levels: Levels
 
     @nn.compact
     def __call__(self, grids: jax.Array, train: bool = False) -> jax.Array:
@@ -31,7 +29,7 @@ class ClassFiller(nn.Module):
             (grids == UNKNOWN)[..., None].astype(jnp.float32),
             jnp.broadcast_to(position, (len(grids), *position.shape)),
         ]
-        outputs = UNet(self.classes + len(_REACHES), **self.network)(
+        outputs = UNet(self.levels, self.classes + len(_REACHES))(
             jnp.concatenate(channels, axis=-1), train
         )
         logits = outputs[..., : self.classes]
@@ -59,7 +57,7 @@ class RegionFiller(nn.Module):
     """
 
     classes: int
-    network: Mapping[str, Any]
+    levels: Levels
 
     @nn.compact
     def __call__(self, grids: jax.Array, train: bool = False) -> jax.Array:
@@ -72,7 +70,7 @@ class RegionFiller(nn.Module):
         shared = (unknown, *_edges(grids))
         channels = [own.astype(jnp.float32), *(jnp.repeat(x[:, None], count, 1) for x in shared)]
         inputs = jnp.stack(channels, axis=-1).reshape(batch * count, *space, -1)
-        logits = UNet(1, **self.network)(inputs, train).reshape(batch, count, -1)
+        logits = UNet(self.levels, 1)(inputs, train).reshape(batch, count, -1)
 
         placed = jax.nn.one_hot(slots, self.classes) * used[..., None]
         popularity = self.param("popularity", nn.initializers.zeros, (1, self.classes))

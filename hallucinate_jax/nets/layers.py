@@ -5,6 +5,7 @@ import jax
 import jax.numpy as jnp
 
 from hallucinate_jax.nets.conv import convolve, convolve_upsampled
+from hallucinate_jax.nets.resample import Factors
 
 # PyTorch's defaults, which the road paper's recipe assumes.
 kernel_init = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
@@ -38,7 +39,7 @@ class ConvNormRelu(Conv):
     """Convolution, batch norm and ReLU, in as few passes over the activations as possible."""
 
     train: bool = False
-    upsample: bool = False
+    upsample: Factors = ()
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
@@ -47,7 +48,7 @@ class ConvNormRelu(Conv):
         offset = self.param("offset", nn.initializers.zeros, bias.shape)
         mean = self.variable("batch_stats", "mean", jnp.zeros, bias.shape)
         variance = self.variable("batch_stats", "variance", jnp.ones, bias.shape)
-        y = (convolve_upsampled if self.upsample else convolve)(x, kernel)
+        y = convolve_upsampled(x, kernel, self.upsample) if self.upsample else convolve(x, kernel)
         if not self.train:
             return _norm_relu(y, scale, offset, mean.value - bias, variance.value)
         # The batch mean cancels the bias, so only the running mean has to include it.

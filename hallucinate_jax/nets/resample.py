@@ -1,61 +1,83 @@
 """Changes of resolution at any rank, on activations [*space, batch, channels]."""
 
 import functools
-import itertools
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+
+# The cells of a block along each spatial axis.
+Factors = tuple[int, ...]
 
 
-def _split(x: jax.Array, factor: int) -> jax.Array:
-    """Each spatial axis as two: blocks, then the `factor` cells of a block."""
-    return x.reshape(*(n for size in x.shape[:-2] for n in (size // factor, factor)), *x.shape[-2:])
+def _corners(x: jax.Array, factors: Factors) -> list[jax.Array]:
+    """The cells of every block, as one small array for each position in a block."""
+    return [x[tuple(map(slice, corner, x.shape, factors))] for corner in np.ndindex(factors)]
 
 
-def _corners(x: jax.Array) -> list[jax.Array]:
-    """The cells of every 2x2 block, as one half-size array for each position."""
-    starts = itertools.product((0, 1), repeat=x.ndim - 2)
-    return [x[tuple(slice(start, None, 2) for start in corner)] for corner in starts]
+def _interleave(first: Sequence[int], second: Sequence[int]) -> list[int]:
+    return [n for pair in zip(first, second, strict=True) for n in pair]
 
 
-@jax.custom_vjp
-def upsample(x: jax.Array) -> jax.Array:
-    """Doubles every spatial axis by repeating cells."""
+def _repeat(x: jax.Array, factors: Factors) -> jax.Array:
     *space, batch, channels = x.shape
     spread = jnp.expand_dims(x, range(1, 2 * len(space), 2))
-    spread = jnp.broadcast_to(spread, (*(n for size in space for n in (size, 2)), batch, channels))
-    return spread.reshape(*(2 * size for size in space), batch, channels)
+    spread = jnp.broadcast_to(spread, (*_interleave(space, factors), batch, channels))
+    return spread.reshape(*np.multiply(space, factors), batch, channels)
 
 
-upsample.defvjp(lambda x: (upsample(x), None), lambda _, dy: (sum(_corners(dy)),))
+@functools.partial(jax.custom_vjp, nondiff_argnums=(1,))
+def upsample(x: jax.Array, factors: Factors) -> jax.Array:
+    """Repeats each cell into a block."""
+    return _repeat(x, factors)
 
 
-@jax.custom_vjp
-def max_pool(x: jax.Array) -> jax.Array:
-    """Halves every spatial axis, keeping the largest value of each block."""
-    return functools.reduce(jnp.maximum, _corners(x))
+upsample.defvjp(
+    lambda x, factors: (_repeat(x, factors), None),
+    lambda factors, _, dy: (sum(_corners(dy, factors)),),
+)
 
 
-def _max_pool_backward(x: jax.Array, dy: jax.Array) -> tuple[jax.Array]:
-    largest = max_pool(x)
-    ties = sum((corner == largest).astype(x.dtype) for corner in _corners(x))
-    return (jnp.where(x == upsample(largest), upsample(dy / ties), 0),)
+@functools.partial(jax.custom_vjp, nondiff_argnums=(1,))
+def max_pool(x: jax.Array, factors: Factors) -> jax.Array:
+    """Keeps the largest value of each block."""
+    return functools.reduce(jnp.maximum, _corners(x, factors))
 
 
-max_pool.defvjp(lambda x: (max_pool(x), x), _max_pool_backward)
+def _max_pool_backward(factors: Factors, x: jax.Array, dy: jax.Array) -> tuple[jax.Array]:
+    largest = max_pool(x, factors)
+    ties = sum((corner == largest).astype(x.dtype) for corner in _corners(x, factors))
+    return (jnp.where(x == _repeat(largest, factors), _repeat(dy / ties, factors), 0),)
 
 
-def space_to_depth(x: jax.Array, factor: int) -> jax.Array:
-    """Moves each block of `factor` cells a side into the channels."""
-    rank = x.ndim - 2
-    x = _split(x, factor).transpose(*range(0, 2 * rank + 1, 2), *range(1, 2 * rank + 2, 2))
+max_pool.defvjp(lambda x, factors: (max_pool(x, factors), x), _max_pool_backward)
+
+
+def space_to_depth(x: jax.Array, factors: Factors) -> jax.Array:
+    """Moves each block into the channels."""
+    rank = len(factors)
+    x = x.reshape(*_interleave(np.array(x.shape[:rank]) // factors, factors), *x.shape[rank:])
+    x = x.transpose(*range(0, 2 * rank + 1, 2), *range(1, 2 * rank + 2, 2))
     return x.reshape(*x.shape[: rank + 1], -1)
 
 
-def depth_to_space(x: jax.Array, factor: int) -> jax.Array:
+def depth_to_space(x: jax.Array, factors: Factors) -> jax.Array:
     """The inverse of `space_to_depth`."""
     *space, batch, _ = x.shape
     rank = len(space)
-    x = x.reshape(*space, batch, *[factor] * rank, -1)
+    x = x.reshape(*space, batch, *factors, -1)
     x = x.transpose(*(axis for a in range(rank + 1) for axis in (a, rank + 1 + a)))
-    return x.reshape(*(size * factor for size in space), batch, -1)
+    return x.reshape(*np.multiply(space, factors), batch, -1)
+
+
+def fold(x: jax.Array) -> jax.Array:
+    """Folds the last spatial axis in half, so that a cell and its mirror image share a place."""
+    half = (x.shape[-3] + 1) // 2
+    return jnp.concatenate([x[..., :half, :, :], jnp.flip(x, -3)[..., :half, :, :]], axis=-1)
+
+
+def unfold(x: jax.Array, size: int) -> jax.Array:
+    """The inverse of `fold`, for an axis of this size."""
+    near, far = jnp.split(x, 2, axis=-1)
+    return jnp.concatenate([near, jnp.flip(far[..., : size // 2, :, :], -3)], axis=-3)

@@ -1,9 +1,7 @@
 """Convolution as gathers and matrix products, which XLA runs well on a CPU.
 
 Each spatial axis is either *direct* (its kernel taps are folded into the channels) or
-*Winograd* F(4, 3), where six multiplications give four outputs instead of twelve:
-
-    output = FROM_POINTS @ ((TO_POINTS @ window) * (KERNEL_TO_POINTS @ kernel))
+*Winograd* F(4, 3), where six multiplications give four outputs instead of twelve.
 
 Shape legend: P Winograd points, B batch, T tiles per grid, D direct taps, C channels.
 Space comes before the batch, so that cutting tiles copies whole [B, C] rows.
@@ -18,24 +16,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from hallucinate_jax.nets import winograd
+from hallucinate_jax.nets.rows import mix, take_rows
+
 Padding = tuple[tuple[int, int], ...]
 
-_TILE = 4
-# Toom-Cook interpolation at these points and infinity loses less float32 precision than
-# at the customary 0, +-1, +-2.
-_POINTS = (0.0, 1.0, -1.0, 2.0, -0.5)
+TILE = 4
+_TO_POINTS, _KERNEL_TO_POINTS, _FROM_POINTS = winograd.transforms(TILE)
 # XLA's CPU matmul slows down when the summed axis is much longer than this.
 _ROWS_PER_PRODUCT = 256
-
-
-def _evaluation(terms: int) -> np.ndarray:
-    """The matrix that evaluates a polynomial of so many terms at each point."""
-    return np.vstack([np.vander(_POINTS, terms, increasing=True), np.eye(terms)[-1]])
-
-
-_TO_POINTS = np.linalg.inv(_evaluation(_TILE + 2)).T
-_KERNEL_TO_POINTS = _evaluation(3)
-_FROM_POINTS = _evaluation(_TILE).T
 
 
 class _Tiling(NamedTuple):
@@ -48,7 +37,7 @@ class _Tiling(NamedTuple):
 
     @property
     def sizes(self) -> list[int]:
-        return [_TILE if axis < self.winograd_axes else 1 for axis in range(len(self.space))]
+        return [TILE if axis < self.winograd_axes else 1 for axis in range(len(self.space))]
 
     @property
     def counts(self) -> list[int]:
@@ -83,7 +72,7 @@ class _Tiling(NamedTuple):
         if not self.winograd_axes:
             return x
         merged = functools.reduce(np.kron, [matrix] * self.winograd_axes).astype(x.dtype)
-        return (merged @ x.reshape(len(x), -1)).reshape(-1, *x.shape[1:])
+        return mix(merged, x)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
@@ -118,55 +107,24 @@ def _backward(
         dkernel = _kernel_gradient(x, windows, tiling)
         rows = np.arange(math.prod(kernel.shape[:-1])).reshape(*dkernel.shape[:2], -1)
         if rows.shape[-1] > 1:
-            dkernel = _take_rows(dkernel, dy.shape[-1], rows.mT)
+            dkernel = take_rows(dkernel, dy.shape[-1], rows.mT)
     return dx, dkernel.reshape(kernel.shape)
 
 
 tiled_conv.defvjp(_forward, _backward)
 
 
-def _take_rows(x: jax.Array, width: int, index: np.ndarray | jax.Array) -> jax.Array:
-    """x.reshape(-1, width)[index.ravel()], with zeros for a negative index.
-
-    Fused with the reshapes around it, a gather works out an index for every element, which
-    is three times slower than copying rows. XLA drops optimisation barriers before it fuses,
-    but it does not fuse across a conditional.
-    """
-
-    def gather(x: jax.Array, index: jax.Array) -> jax.Array:
-        rows = x.reshape(-1, width).at[index].get(mode="clip", wrap_negative_indices=False)
-        return jnp.where((index >= 0)[:, None], rows, 0)
-
-    def never(x: jax.Array, index: jax.Array) -> jax.Array:
-        return jnp.zeros((len(index), width), x.dtype)
-
-    @jax.custom_batching.custom_vmap
-    def take(x: jax.Array, index: jax.Array) -> jax.Array:
-        return jax.lax.cond(jax.lax.optimization_barrier(True), gather, never, x, index)
-
-    @take.def_vmap
-    def take_stacked(
-        size: int, _: object, x: jax.Array, index: jax.Array
-    ) -> tuple[jax.Array, bool]:
-        """One longer gather: JAX's own rule would put the stack inside the rows and transpose."""
-        starts = jnp.arange(size)[:, None] * (x.size // size // width)
-        stacked = jnp.where(index[None] < 0, -1, index[None] + starts)
-        return take(x, stacked.ravel()).reshape(size, -1, width), True
-
-    return take(x, jnp.ravel(index))
-
-
 def _windows(x: jax.Array, tiling: _Tiling) -> jax.Array:
     """The input window of each tile, transformed: [P, T * B, D * C]."""
     batch, channels = x.shape[-2:]
     index = tiling.windows
-    index = index.reshape((_TILE + 2) ** tiling.winograd_axes, -1, index.shape[-1])
+    index = index.reshape((TILE + 2) ** tiling.winograd_axes, -1, index.shape[-1])
     points, taps, _ = index.shape
     if taps == 1:
-        rows = _take_rows(x, batch * channels, index)
+        rows = take_rows(x, batch * channels, index)
     else:
         by_grid = index.mT[:, :, None] * batch + jnp.arange(batch)[None, None, :, None]
-        rows = _take_rows(x, channels, by_grid)
+        rows = take_rows(x, channels, by_grid)
     return tiling.transform(_TO_POINTS, rows.reshape(points, -1, taps * channels))
 
 
@@ -177,7 +135,7 @@ def _apply_kernel(windows: jax.Array, kernel: jax.Array, tiling: _Tiling) -> jax
     y = tiling.transform(tiling.from_points, windows @ weights)
     if tiling.winograd_axes:
         cells = tiling.tiles.ravel()
-        y = _take_rows(y, y.size // len(cells), np.argsort(cells)[np.sum(cells < 0) :])
+        y = take_rows(y, y.size // len(cells), np.argsort(cells)[np.sum(cells < 0) :])
     return y.reshape(*tiling.space, -1, channels)
 
 
@@ -185,7 +143,7 @@ def _kernel_gradient(dy: jax.Array, windows: jax.Array, tiling: _Tiling) -> jax.
     """The transpose of `_apply_kernel` in its kernel: [Winograd taps, Cout, D * Cin]."""
     batch, channels = dy.shape[-2:]
     points, rows, _ = windows.shape
-    tiles = _take_rows(dy, batch * channels, tiling.tiles) if tiling.winograd_axes else dy
+    tiles = take_rows(dy, batch * channels, tiling.tiles) if tiling.winograd_axes else dy
     length = max(n for n in range(1, _ROWS_PER_PRODUCT + 1) if rows % n == 0)
     # Channels go before rows here, while the array is small: a matmul that has to
     # transpose its left operand takes a slower route.

@@ -1,28 +1,35 @@
-"""A U-Net for grids of any rank and size."""
+"""A U-Net for grids of any rank and size, and its two halves."""
+
+import dataclasses
+from collections.abc import Sequence
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 
+from hallucinate_jax.errors import InputError
 from hallucinate_jax.nets import resample
 from hallucinate_jax.nets.layers import Conv, ConvNormRelu
+from hallucinate_jax.nets.resample import Factors
 
 
-class UNet(nn.Module):
-    """Maps [B, *space, C] to [B, *space, outputs].
+@dataclasses.dataclass(frozen=True)
+class Levels:
+    """The `network` section of a U-Net config.
 
     Attributes:
-        outputs: Channels of the result.
-        encoder: Channels of each level, finest first. Levels are a 2x max pool apart.
+        encoder: Channels of each level, finest first. Levels are a max pool apart.
         decoder: Channels on the way back up, coarsest first; one fewer than `encoder`.
         skips: How many decoder levels, from the coarsest, also see the encoder.
         skip_pooled: Skip from a level's pooled input, as the road paper does, not its output.
         patch: Side of the blocks of cells that the finest level treats as one position.
         encoder_depth: Convolutions in each encoder level.
         decoder_depth: Convolutions in each decoder level.
+        pools: Each pool's block, such as `2x3x2`. Without any, every pool halves every axis.
+        fold: Fold the last axis in half, which suits shapes that are nearly symmetric.
     """
 
-    outputs: int
     encoder: tuple[int, ...]
     decoder: tuple[int, ...]
     skips: int
@@ -30,29 +37,100 @@ class UNet(nn.Module):
     patch: int = 1
     encoder_depth: int = 2
     decoder_depth: int = 2
+    pools: tuple[str, ...] = ()
+    fold: bool = False
+
+    def __post_init__(self) -> None:
+        if len(self.encoder) != len(self.decoder) + 1:
+            raise InputError("network.decoder: must list one level fewer than network.encoder")
+        if self.pools and len(self.pools) != len(self.decoder):
+            raise InputError("network.pools: must list one pool for each level of network.decoder")
+
+    def factors(self, rank: int) -> list[Factors]:
+        """The patch, then each pool."""
+        pools = [pool.split("x") for pool in self.pools] or [["2"] * rank] * len(self.decoder)
+        for pool in pools:
+            if len(pool) != rank or not all(side.isdecimal() and int(side) for side in pool):
+                example = "x".join("2" * rank)
+                raise InputError(f"network.pools: {'x'.join(pool)!r} is not a block like {example}")
+        return [(self.patch,) * rank, *(tuple(map(int, pool)) for pool in pools)]
+
+    def folded(self, space: Sequence[int]) -> np.ndarray:
+        return np.array([*space[:-1], -(-space[-1] // (1 + self.fold))])
+
+    def coarsest(self, space: Sequence[int]) -> np.ndarray:
+        """The size of the last encoder level, for grids of this size."""
+        return -(-self.folded(space) // np.prod(self.factors(len(space)), axis=0))
+
+    def spare(self, space: Sequence[int]) -> list[int]:
+        """The cells to add along each axis, so that every pool fits."""
+        return (-self.folded(space) % np.prod(self.factors(len(space)), axis=0)).tolist()
+
+
+def block(
+    x: jax.Array, features: int, depth: int, train: bool, upsample: Factors = ()
+) -> jax.Array:
+    """Convolutions with batch norm and ReLU, inside a compact module."""
+    for layer in range(depth):
+        x = ConvNormRelu(features, train=train, upsample=() if layer else upsample)(x)
+    return x
+
+
+class Encoder(nn.Module):
+    """Maps [B, *space, C] to what each level hands on, as [*space, B, C], finest first.
+
+    Without `bottom`, it stops before the convolutions of the coarsest level.
+    """
+
+    levels: Levels
+    bottom: bool = True
+
+    @nn.compact
+    def __call__(self, x: jax.Array, train: bool = False) -> list[jax.Array]:
+        levels, space = self.levels, x.shape[1:-1]
+        patch, *pools = levels.factors(len(space))
+        x = jnp.moveaxis(x, 0, -2)
+        x = resample.fold(x) if levels.fold else x
+        x = jnp.pad(x, [*((0, size) for size in levels.spare(space)), (0, 0), (0, 0)])
+        x = resample.space_to_depth(x, patch)
+
+        skipped = []
+        for features, pool in zip(levels.encoder, pools, strict=False):
+            output = block(x, features, levels.encoder_depth, train)
+            skipped.append(x if levels.skip_pooled else output)
+            x = resample.max_pool(output, pool)
+        return [*skipped, block(x, levels.encoder[-1], levels.encoder_depth * self.bottom, train)]
+
+
+class Decoder(nn.Module):
+    """Maps an `Encoder`'s maps back to [B, *space, outputs]. With no skips it needs the last."""
+
+    levels: Levels
+    outputs: int
+
+    @nn.compact
+    def __call__(
+        self, maps: Sequence[jax.Array], space: Sequence[int], train: bool = False
+    ) -> jax.Array:
+        levels, x = self.levels, maps[-1]
+        patch, *pools = levels.factors(len(space))
+        for level, (features, pool) in enumerate(zip(levels.decoder, pools[::-1], strict=True)):
+            if level < levels.skips:
+                x = jnp.concatenate([resample.upsample(x, pool), maps[-2 - level]], axis=-1)
+            x = block(x, features, levels.decoder_depth, train, pool * (level >= levels.skips))
+
+        x = Conv(self.outputs * levels.patch ** len(space) * (1 + levels.fold))(x)
+        x = resample.depth_to_space(x, patch)[tuple(map(slice, levels.folded(space)))]
+        return jnp.moveaxis(resample.unfold(x, space[-1]) if levels.fold else x, -2, 0)
+
+
+class UNet(nn.Module):
+    """Maps [B, *space, C] to [B, *space, outputs]."""
+
+    levels: Levels
+    outputs: int
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
-        def block(x: jax.Array, features: int, depth: int, upsample: bool = False) -> jax.Array:
-            for layer in range(depth):
-                x = ConvNormRelu(features, train=train, upsample=upsample and not layer)(x)
-            return x
-
-        space = x.shape[1:-1]
-        stride = self.patch * 2 ** len(self.decoder)
-        x = jnp.pad(x, [(0, 0), *((0, -size % stride) for size in space), (0, 0)])
-        x = resample.space_to_depth(jnp.moveaxis(x, 0, -2), self.patch)
-
-        skipped = []
-        for level, features in enumerate(self.encoder):
-            pooled = resample.max_pool(x) if level else x
-            x = block(pooled, features, self.encoder_depth)
-            skipped.append(pooled if self.skip_pooled else x)
-        for level, features in enumerate(self.decoder):
-            if level < self.skips:
-                x = jnp.concatenate([resample.upsample(x), skipped[-2 - level]], axis=-1)
-            x = block(x, features, self.decoder_depth, upsample=level >= self.skips)
-
-        x = Conv(self.outputs * self.patch ** len(space))(x)
-        x = resample.depth_to_space(x, self.patch)[tuple(map(slice, space))]
-        return jnp.moveaxis(x, -2, 0)
+        maps = Encoder(self.levels, name="encoder")(x, train)
+        return Decoder(self.levels, self.outputs, name="decoder")(maps, x.shape[1:-1], train)

@@ -11,6 +11,7 @@ from tqdm.auto import tqdm
 from hallucinate_jax.config import check_config
 from hallucinate_jax.data.dataset import Dataset
 from hallucinate_jax.data.worlds import load_data
+from hallucinate_jax.errors import InputError
 from hallucinate_jax.evaluation.pictures import save_picture
 from hallucinate_jax.formats.paths import PathLike
 from hallucinate_jax.grids import Cases
@@ -20,33 +21,51 @@ from hallucinate_jax.inference.model import Model, load
 from hallucinate_jax.methods.interface import WHOLE
 from hallucinate_jax.training import checkpoints, loop, record
 from hallucinate_jax.training.recipe import Recipe
+from hallucinate_jax.training.step import TrainState
+
+METRICS_FILE = "metrics.json"
+
+
+def check(config: ConfigDict) -> tuple[storage.ModelSpec, Recipe]:
+    """What a config asks for, or an InputError. This is quick, since it reads no data."""
+    settings = config.to_dict()
+    check_config(settings)
+    spec = storage.ModelSpec.from_config(settings)
+    spec.build()
+    return spec, Recipe(**settings["train"])
 
 
 def train_and_evaluate(config: ConfigDict, workdir: PathLike) -> dict[str, Comparison]:
     """Trains, or resumes the run in `workdir`, and returns the scores of each set of cases."""
     settings = config.to_dict()
     folder = Path(workdir).expanduser()
-    # Settings are checked first, since loading the data takes a while.
-    check_config(settings)
+    spec, recipe = check(config)
     record.check_unused(folder)
-    recipe = Recipe(**settings["train"])
-    spec = storage.ModelSpec.from_config(settings)
-    spec.build()
 
     dataset, cases = load_data(settings["data"], config.seed)
-    spec = dataclasses.replace(spec, shape=dataset.prior.shape[1:])
+    spec = dataclasses.replace(spec, shape=dataset.examples.prior.shape[1:])
     if done := checkpoints.latest_step(folder):
         record.check_resumable(folder, settings, dataset, done)
+    # Scores on disk always belong to the config and weights beside them.
+    (folder / METRICS_FILE).unlink(missing_ok=True)
     record.write_record(folder, settings, dataset)
     retrieval = None
-    if "preselect_from" in config.method:
+    if "retrieval" in config:
         retrieval = storage.Retrieval(
-            dataset.prior[: config.method.preselect_from], config.method.preselect_count
+            dataset.examples.prior[: config.retrieval.priors], config.retrieval.matches
         )
         storage.save_retrieval(folder / storage.RETRIEVAL_FILE, retrieval)
 
     with SummaryWriter(str(folder / "tensorboard"), purge_step=done + 1) as writer:
-        _train(spec, dataset, recipe, config.seed, folder, writer)
+        try:
+            _train(spec, dataset, recipe, config.seed, folder, writer)
+        except loop.Diverged as error:
+            if good := checkpoints.latest_step(folder):
+                raise InputError(
+                    f"{error}. {folder} keeps the checkpoint and model of step {good}; "
+                    "try other settings in a new --workdir"
+                ) from None
+            raise
         return _evaluate(load(folder), cases, retrieval, folder, writer, recipe.steps)
 
 
@@ -61,26 +80,36 @@ def _train(
     """Brings the checkpoints and the model file of `folder` to the recipe's last step."""
     method = spec.build()
     done = checkpoints.latest_step(folder)
+
+    def save_model(state: TrainState) -> None:
+        needed = {
+            name: net for name, net in state.variables.items() if name not in method.training_only
+        }
+        storage.save_model(folder / storage.MODEL_FILE, spec, needed)
+
     with checkpoints.open_checkpoints(folder) as manager:
         first = loop.start(method, recipe, seed, spec.shape, abstract=bool(done))
         if done:
             first = checkpoints.restore(manager, first)
             tqdm.write(f"Resuming {folder} at step {done} of {recipe.steps}.")
-            storage.save_model(folder / storage.MODEL_FILE, spec, first.variables)
+            save_model(first)
         if done == recipe.steps:
             return
-        tables = method.tables(dataset.prior, dataset.observed)
+        progress = loop.train(method, method.tables(dataset.examples), recipe, seed, first)
+        seconds = record.training_seconds(folder) if done else 0.0
         with tqdm(
             desc="training", total=recipe.steps, initial=done, unit="step", mininterval=1
         ) as bar:
-            for step, state, logs in loop.train(method, tables, recipe, seed, first):
+            for step, state, logs, took in progress:
+                seconds += took
                 bar.set_postfix(loss=f"{logs['loss']:.3f}", refresh=False)
                 bar.update(step - bar.n)
                 for name, value in logs.items():
                     writer.add_scalar(f"train/{name}", value, step)
                 if step % recipe.checkpoint_every == 0 or step == recipe.steps:
                     checkpoints.save(manager, step, state)
-                    storage.save_model(folder / storage.MODEL_FILE, spec, state.variables)
+                    save_model(state)
+                    record.write_seconds(folder, seconds)
 
 
 def _evaluate(
@@ -100,7 +129,7 @@ def _evaluate(
         for metric, value in rows[WHOLE].items():
             if value is not None:
                 writer.add_scalar(f"{group}/{metric}", value, step)
-    save_comparisons(folder / "metrics.json", comparisons)
+    save_comparisons(folder / METRICS_FILE, comparisons)
     if sets:
         name, cases = max(sets.items(), key=lambda item: item[1].hidden.mean())
         caption = f"{name} cases, evenly spaced" + (" (synthetic)" if cases.synthetic else "")

@@ -3,8 +3,9 @@
 import functools
 import itertools
 import math
+import time
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -27,6 +28,12 @@ class Progress(NamedTuple):
     step: int
     state: TrainState
     logs: dict[str, float]
+    # What these steps took, without compiling.
+    seconds: float
+
+
+class Diverged(InputError):
+    """Training stopped being finite. The states before this were."""
 
 
 def _stages(method: Method, recipe: Recipe) -> list[tuple[range, optax.GradientTransformation]]:
@@ -59,18 +66,30 @@ def train(
     key = jax.random.fold_in(jax.random.key(seed), 1)
     step = int(state.step)
     for index, (span, optimizer) in enumerate(_stages(method, recipe)):
-        advance = compile_steps(method, index, optimizer, shardings)
+        advance: Any = None
         while step < span.stop:
+            began = time.perf_counter()
             to_checkpoint = recipe.checkpoint_every - step % recipe.checkpoint_every
             count = min(STEPS_PER_CALL, span.stop - step, to_checkpoint)
             steps = range(step, step + STEPS_PER_CALL)
             batches = draw_batches(tables, seed, steps, recipe.batch_size)
-            state, logs = advance(state, jax.device_put(batches, shardings.batches), key, count)
-            step += count
-            figures = {name: float(value) for name, value in logs.items()}
-            if not math.isfinite(figures["loss"]):
-                raise InputError(
-                    f"the loss stopped being finite by step {step}; any checkpoint is kept. "
-                    f"Try a --config.train.learning_rate below {recipe.learning_rate}"
-                )
-            yield Progress(step, state, figures)
+            arguments = state, jax.device_put(batches, shardings.batches), key, count
+            if advance is None:
+                advance = compile_steps(method, index, optimizer, shardings)
+                advance = advance.lower(*arguments).compile()
+                began = time.perf_counter()
+            state, logs, finite = advance(*arguments)
+            step, figures = int(state.step), {name: float(value) for name, value in logs.items()}
+            if not finite:
+                raise Diverged(_diagnosis(step, figures, recipe))
+            yield Progress(step, state, figures, time.perf_counter() - began)
+
+
+def _diagnosis(step: int, logs: dict[str, float], recipe: Recipe) -> str:
+    broken = [name for name, value in logs.items() if not math.isfinite(value)]
+    terms = ", ".join(name for name in broken if name != "loss")
+    what = "the weights" if not broken else f"the loss ({terms})" if terms else "the loss"
+    cause = f"the likely cause is too high a --config.train.learning_rate ({recipe.learning_rate})"
+    if broken and step == 1:
+        cause = "no weight had changed yet, so the likely cause is too large a method.*_weight"
+    return f"{what} stopped being finite at step {step}; {cause}"

@@ -21,6 +21,7 @@ class Recipe:
     checkpoint_every: int
     optimizer: str
     learning_rate: float
+    momentum: float
     weight_decay: float
     warmup_share: float
     decay_share: float
@@ -41,12 +42,14 @@ class Recipe:
 
         if self.optimizer == "adam":
             # PyTorch's Adam, which the road paper uses, adds the decay to the gradient.
-            return optax.chain(optax.add_decayed_weights(self.weight_decay), optax.adam(rate))
+            return optax.chain(
+                optax.add_decayed_weights(self.weight_decay), optax.adam(rate, self.momentum)
+            )
         if self.optimizer == "adamw":
-            return optax.adamw(rate, weight_decay=self.weight_decay)
+            return optax.adamw(rate, self.momentum, weight_decay=self.weight_decay)
         return optax.contrib.muon(
             rate,
-            beta=0.9,
+            beta=self.momentum,
             weight_decay=self.weight_decay,
             consistent_rms=0.2,
             muon_weight_dimension_numbers=lambda params: jax.tree.map(_as_matrix, params),

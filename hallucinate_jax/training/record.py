@@ -14,13 +14,15 @@ from hallucinate_jax.formats.paths import write_json
 from hallucinate_jax.inference.storage import FORMAT_VERSION, check_version
 
 CONFIG_FILE = "config.json"
+_TIME_FILE = "time.json"
 # Paths may change, because the data that they lead to is compared instead.
 _PATHS = ("data.prior", "data.observed", "data.test")
 _FREE_TO_CHANGE = {"train.steps", "train.checkpoint_every", *_PATHS}
 
 
 def _fingerprint(dataset: Dataset) -> str:
-    return "-".join(f"{zlib.crc32(grids.data):08x}" for grids in (dataset.prior, dataset.observed))
+    arrays = (grids for grids in dataset.examples if grids is not None)
+    return "-".join(f"{zlib.crc32(grids.data):08x}" for grids in arrays)
 
 
 def check_unused(workdir: Path) -> None:
@@ -37,11 +39,20 @@ def check_unused(workdir: Path) -> None:
             raise InputError(f"{workdir}: holds a {name} of another program; use a new --workdir")
 
 
-def check_resumable(workdir: Path, config: Mapping[str, Any], dataset: Dataset, step: int) -> None:
-    """Refuses to continue, from `step`, a run that had other settings or other data."""
+def _read_record(workdir: Path) -> dict[str, Any]:
     with reading(workdir / CONFIG_FILE):
         record = json.loads((workdir / CONFIG_FILE).read_bytes())
         check_version(record["format_version"])
+        return record
+
+
+def has_config(workdir: Path, config: Mapping[str, Any]) -> bool:
+    return _read_record(workdir)["config"] == json.loads(json.dumps(config))
+
+
+def check_resumable(workdir: Path, config: Mapping[str, Any], dataset: Dataset, step: int) -> None:
+    """Refuses to continue, from `step`, a run that had other settings or other data."""
+    record = _read_record(workdir)
     before, now = (
         dict(flatten(each)) for each in (record["config"], json.loads(json.dumps(config)))
     )
@@ -65,3 +76,14 @@ def check_resumable(workdir: Path, config: Mapping[str, Any], dataset: Dataset, 
 def write_record(workdir: Path, config: Mapping[str, Any], dataset: Dataset) -> None:
     record = {"format_version": FORMAT_VERSION, "data_fingerprint": _fingerprint(dataset)}
     write_json(workdir / CONFIG_FILE, {**record, "config": config})
+
+
+def write_seconds(workdir: Path, seconds: float) -> None:
+    write_json(workdir / _TIME_FILE, {"training_seconds": seconds})
+
+
+def training_seconds(workdir: Path) -> float:
+    """The time that the steps up to the newest checkpoint took, without compiling."""
+    path = workdir / _TIME_FILE
+    with reading(path):
+        return json.loads(path.read_bytes())["training_seconds"] if path.exists() else 0.0

@@ -1,7 +1,7 @@
 """The training state, and the jitted, sharded function that advances it."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -77,17 +77,27 @@ def train_step(
             gradients, optimizers[stage_index][index], params
         )
         updated: Any = optax.apply_updates(params, updates)
+        batch = {**batch, "handed_on": dict(outcome.handed_on)}
         variables = _with_params(_merge(variables, outcome.updated), updated)
         logs |= {"loss": logs["loss"] + value, **outcome.logs}
     return TrainState(state.step + 1, variables, optimizers), logs
 
 
+class Advance(NamedTuple):
+    """The state after some steps, the mean of their logs, and whether it is all finite."""
+
+    state: TrainState
+    logs: Logs
+    finite: jax.Array
+
+
 def compile_steps(
     method: Method, stage_index: int, optimizer: optax.GradientTransformation, shardings: Shardings
-) -> Callable[[TrainState, Batch, jax.Array, int], tuple[TrainState, Logs]]:
-    """A function that trains on the first `count` of some stacked batches in one XLA call.
+) -> jax.stages.Wrapped:
+    """(state, stacked batches, key, count) to an `Advance` by `count` steps, in one XLA call.
 
-    It returns the mean of their logs. `count` is traced, so a short call compiles nothing new.
+    `count` is traced, so a short call compiles nothing new. The call stops early after a step
+    whose loss is not finite.
     """
     step = jax.jit(
         functools.partial(
@@ -98,18 +108,22 @@ def compile_steps(
         )
     )
 
-    def steps(
-        state: TrainState, batches: Batch, key: jax.Array, count: jax.Array
-    ) -> tuple[TrainState, Logs]:
-        def advance(index: Any, state: TrainState) -> tuple[TrainState, Logs]:
-            return step(state, jax.tree.map(lambda array: array[index], batches), key)
+    def steps(first: TrainState, batches: Batch, key: jax.Array, count: jax.Array) -> Advance:
+        def advance(state: TrainState) -> tuple[TrainState, Logs]:
+            batch = jax.tree.map(lambda array: array[state.step - first.step], batches)
+            return step(state, batch, key)
 
-        def accumulate(index: jax.Array, carry: tuple[TrainState, Logs]) -> tuple[TrainState, Logs]:
-            state, logs = advance(index, carry[0])
+        def accumulate(carry: tuple[TrainState, Logs]) -> tuple[TrainState, Logs]:
+            state, logs = advance(carry[0])
             return state, {name: carry[1][name] + logs[name] / count for name in logs}
 
-        no_logs = jax.tree.map(jnp.zeros_like, jax.eval_shape(advance, 0, state)[1])
-        return jax.lax.fori_loop(0, count, accumulate, (state, no_logs))
+        def goes_on(carry: tuple[TrainState, Logs]) -> jax.Array:
+            return (carry[0].step < first.step + count) & jnp.isfinite(carry[1]["loss"])
+
+        no_logs = jax.tree.map(jnp.zeros_like, jax.eval_shape(advance, first)[1])
+        state, logs = jax.lax.while_loop(goes_on, accumulate, (first, no_logs))
+        finite = [jnp.isfinite(leaf).all() for leaf in jax.tree.leaves((state.variables, logs))]
+        return Advance(state, logs, jnp.stack(finite).all())
 
     replicated = shardings.replicated
     return jax.jit(

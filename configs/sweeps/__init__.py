@@ -1,0 +1,1 @@
+"""The bundled sweeps. Each file's `get_sweep` gives seeds and named trials."""

@@ -1,0 +1,90 @@
+"""Sweeps: many runs, each in a workdir of its own, and the tables that sum them up."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+from ml_collections import ConfigDict
+from tqdm.auto import tqdm
+
+from hallucinate_jax.config import call_config_file, load_config
+from hallucinate_jax.errors import InputError, about
+from hallucinate_jax.evaluation.summary import Run, Summary, summarise
+from hallucinate_jax.formats.grid_files import reading
+from hallucinate_jax.training import record
+from hallucinate_jax.training.experiment import METRICS_FILE, check, train_and_evaluate
+
+
+class Trial(NamedTuple):
+    """One run. Trials of the same name differ in their seed alone, and share a table row."""
+
+    name: str
+    config: ConfigDict
+
+    @property
+    def folder(self) -> Path:
+        return Path(re.sub(r"[^\w=+-]+", "_", self.name), f"seed{self.config.seed}")
+
+
+class Result(NamedTuple):
+    """The summary of the finished trials, how many are not, and why any failed."""
+
+    summary: Summary
+    unfinished: int
+    failures: dict[Path, str]
+
+
+def load_trials(name: str, overrides: Mapping[str, str]) -> list[Trial]:
+    """The trials of a sweep file, seed by seed, with `overrides` set in every one."""
+    sweep = call_config_file(name, "get_sweep", "configs/sweeps")
+    seeds = [overrides["seed"]] if "seed" in overrides else sweep["seeds"]
+    trials = []
+    for seed in seeds:
+        for row, (config, fields) in sweep["trials"].items():
+            with about(f"trial {row!r}"):
+                texts = {field: str(value) for field, value in {**fields, "seed": seed}.items()}
+                trials.append(Trial(row, load_config(config, {**texts, **overrides})))
+                check(trials[-1].config)
+    if len({trial.folder for trial in trials}) < len(trials):
+        raise InputError(f"{name}: two trials would share a folder; name them more differently")
+    return trials
+
+
+def run_sweep(trials: list[Trial], workdir: Path, share: tuple[int, int] = (1, 1)) -> Result:
+    """Runs share `k` of `n` of the unfinished trials, then sums up all that are finished."""
+    failures = {}
+    for trial in trials[share[0] - 1 :: share[1]]:
+        folder = workdir / trial.folder
+        if _is_finished(trial, folder):
+            continue
+        tqdm.write(f"Trial {trial.folder}")
+        try:
+            train_and_evaluate(trial.config, folder)
+        # Whatever ends one trial, such as running out of memory, must not end the others.
+        except Exception as error:
+            known = isinstance(error, InputError | OSError)
+            failures[trial.folder] = str(error) if known else repr(error)
+            tqdm.write(f"Trial {trial.folder} failed: {failures[trial.folder]}")
+        jax.clear_caches()
+
+    runs = [
+        _read_run(trial, workdir / trial.folder)
+        for trial in trials
+        if _is_finished(trial, workdir / trial.folder)
+    ]
+    summary = summarise(runs)
+    summary.save(workdir)
+    return Result(summary, len(trials) - len(runs), failures)
+
+
+def _is_finished(trial: Trial, folder: Path) -> bool:
+    return (folder / METRICS_FILE).exists() and record.has_config(folder, trial.config.to_dict())
+
+
+def _read_run(trial: Trial, folder: Path) -> Run:
+    with reading(folder / METRICS_FILE):
+        sets = json.loads((folder / METRICS_FILE).read_bytes())
+    return Run(trial.name, trial.config.train.steps, record.training_seconds(folder), sets)
