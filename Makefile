@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench models
 
 run: .venv/installed
 	$(BIN)/python -m hallucinate_jax.main --config=configs/road.py
@@ -19,6 +19,17 @@ bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.train_step
 	$(BIN)/python -m benchmarks.preselection
 	$(BIN)/python -m benchmarks.complete
+
+# Retrains the bundled models, on the built-in worlds alone.
+models: .venv/installed
+	$(BIN)/hallucinate-jax --config=configs/road.py --workdir=runs/bundled_road \
+	  --config.data.towns=96 --config.data.prior_count=150000 --config.train.steps=5000
+	$(BIN)/hallucinate-jax --config=configs/shape.py --workdir=runs/bundled_shape \
+	  --config.data.vehicles=12000 --config.data.prior_count=16000 --config.train.steps=1500
+	for name in road shape; do \
+	  $(BIN)/hallucinate-jax export runs/bundled_$$name --half \
+	    --output=hallucinate_jax/models/$$name.npz || exit; \
+	done
 
 .venv/installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -12,6 +12,7 @@ from PIL import Image
 from benchmarks.timing import race
 from benchmarks.whole_run import measure
 from hallucinate_jax import load, load_config
+from hallucinate_jax.label_sets import label_set
 
 
 def _grids(*shape: int) -> np.ndarray:
@@ -24,7 +25,8 @@ def save_untrained(config: ConfigDict, path: Path) -> None:
 
     from hallucinate_jax.inference.storage import ModelSpec, save_model
 
-    spec = ModelSpec.from_config(config.to_dict())
+    data = config.data
+    spec = ModelSpec.from_config(config.to_dict(), label_set(data.classes), data.shape, 0.0)
     save_model(path, spec, jax.jit(spec.build().init)(jax.random.key(0), _grids(1, *spec.shape)))
 
 
@@ -62,7 +64,12 @@ def main(folder: Path) -> None:
             race(f"Completing {count} of 64x64, {name}", contenders, 3 if count > 1 else 50)
 
     print("\nThe complete command, configs/road.py")
-    for name, count, side in (("one", 1, 64), ("many", 3000, 64), ("map", 1, 2048)):
+    for name, count, side in (
+        ("one", 1, 64),
+        ("many", 3000, 64),
+        ("map", 1, 2048),
+        ("city", 1, 4096),
+    ):
         (folder / name).mkdir()
         for index, grid in enumerate(_grids(count, side, side)):
             Image.fromarray(grid).save(folder / name / f"{index}.png")

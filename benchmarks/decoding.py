@@ -50,7 +50,7 @@ def full_passes(workdir: str, test: str | None) -> Callable[[], object]:
     from hallucinate_jax.nets.pixelcnn import PixelCNN
 
     spec, variables = read_model(model_file(Path(workdir)))
-    forward = jax.jit(jax.vmap(PixelCNN(len(spec.classes), **spec.network).apply))
+    forward = jax.jit(jax.vmap(PixelCNN(len(spec.classes), **spec.config["network"]).apply))
     inputs = (
         jax.device_put(variables["pixelcnns"]),
         *turned_inputs(jax.device_put(_maps(test)[:1])),

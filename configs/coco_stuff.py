@@ -9,12 +9,10 @@ docs/configs.md describes the fields; docs/results.md has times and scores.
 from hallucinate_jax.configs import labels
 from ml_collections import ConfigDict
 
-from hallucinate_jax.label_sets import COCO_STUFF
-
 
 def get_config(variant: str = "") -> ConfigDict:
     config = labels.get_config(variant)
-    config.data.update(classes=COCO_STUFF, shape=(20, 20), holes=(2, 5, 10), crop_share=0.45)
+    config.data.update(classes=("coco_stuff",), shape=(20, 20), holes=(2, 5, 10), crop_share=0.45)
     if variant == "masked":
         config.data.update(turn=True, prior_count=40_000)
         config.method.update(share_weights=True, focus=10.0)

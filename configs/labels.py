@@ -9,7 +9,6 @@ docs/configs.md describes the fields; docs/results.md has times and scores.
 from ml_collections import ConfigDict
 
 from hallucinate_jax import InputError
-from hallucinate_jax.label_sets import STREET
 
 
 def get_config(variant: str = "") -> ConfigDict:
@@ -19,7 +18,7 @@ def get_config(variant: str = "") -> ConfigDict:
     config.seed = 0
     config.data = dict(
         world="labels",
-        classes=STREET,
+        classes=("street",),
         prior="",
         test="",
         prior_legend="",

@@ -25,6 +25,7 @@ def get_config(variant: str = "") -> ConfigDict:
         observed_legend="",
         validation_share=0.1,
         shape=(64, 64),
+        cell_size=0.5,
         prior_count=60_000,
         window_share=0.05,
         towns=24,

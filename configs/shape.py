@@ -27,6 +27,7 @@ def get_config(variant: str = "") -> ConfigDict:
         observed_legend="",
         validation_share=0.1,
         shape=(24, 54, 24),
+        cell_size=0.0,
         prior_count=12_000,
         stretch=0.11,
         turn=True,
@@ -62,7 +63,7 @@ def get_config(variant: str = "") -> ConfigDict:
         fold=True,
     )
     config.train = dict(
-        steps=2500,
+        steps=500,
         batch_size=2,
         checkpoint_every=500,
         optimizer="muon",
@@ -98,16 +99,16 @@ def _tune(config: ConfigDict, baseline: str) -> None:
         config.network.update(
             encoder=(32, 48, 64), decoder=(48, 32), pools=("2x2x2", "2x2x3"), encoder_depth=2
         )
-        config.train.update(steps=4700)
+        config.train.update(steps=1200)
     if baseline == "two_step":
-        config.train.update(steps=5900)
+        config.train.update(steps=1180)
     if baseline in ("gan", "three_pair_gan"):
         config.method.update(discriminator=(16, 32), strided=2, adversarial_weight=0.1)
     if baseline == "gan":
-        config.train.update(steps=2100, learning_rate=3e-3, momentum=0.5)
+        config.train.update(steps=420, learning_rate=3e-3, momentum=0.5)
     if baseline == "three_pair_gan":
         config.method.update(adversarial_weight=0.003)
-        config.train.update(steps=2300)
+        config.train.update(steps=460)
 
 
 def _follow_paper(config: ConfigDict) -> None:

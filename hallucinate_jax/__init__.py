@@ -8,7 +8,8 @@ from hallucinate_jax.grids import UNKNOWN
 
 if TYPE_CHECKING:
     from hallucinate_jax.config import load_config
-    from hallucinate_jax.inference.model import Completion, Model, load
+    from hallucinate_jax.inference.completion import Completion
+    from hallucinate_jax.inference.model import Model, load
     from hallucinate_jax.training.experiment import train_and_evaluate
 
 __all__ = [
@@ -23,7 +24,7 @@ __all__ = [
 
 # Imported on first use, so that `--help` and the file readers do not wait for JAX.
 _MODULES = {
-    "Completion": "inference.model",
+    "Completion": "inference.completion",
     "Model": "inference.model",
     "load": "inference.model",
     "load_config": "config",

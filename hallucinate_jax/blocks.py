@@ -1,18 +1,26 @@
-"""Block label matrices: label maps of any size reduced to a fixed number of blocks, and back."""
+"""Block label matrices: grids of any size reduced to a fixed number of blocks."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from hallucinate_jax.grids import UNKNOWN, check_size
+
+_CELLS_AT_ONCE = 2**21
+
 
 def block_map(
-    values: np.ndarray, shape: Sequence[int], last_resort: int | None = None
+    values: np.ndarray,
+    shape: Sequence[int],
+    last_resort: int | None = None,
+    wins: int | None = None,
 ) -> np.ndarray:
-    """The most frequent value of each block of a 2-D map, with ties to the lowest.
+    """The most frequent value of each block of a grid, with ties to the lowest.
 
-    Pixel row y of H belongs to block row y * rows // H, and columns alike. Along an axis with
-    fewer pixels than blocks, pixels are repeated. The value `last_resort` wins only a block
-    that holds no other.
+    Pixel row y of H belongs to block row y * rows // H, and other axes alike. Along an axis with
+    fewer pixels than blocks, pixels are repeated. The value `last_resort` takes only a block
+    that holds no other, and the value `wins` takes any block that holds it.
 
     >>> block_map(np.array([[1, 1, 7, 4], [1, 2, 4, 7]]), (1, 2)).tolist()
     [[1, 4]]
@@ -20,30 +28,44 @@ def block_map(
     for axis, count in enumerate(shape):
         if values.shape[axis] < count:
             values = values.take(np.arange(count) * values.shape[axis] // count, axis)
+    if values.shape == tuple(shape):
+        return values
+    rows, *others = (
+        np.arange(n) * count // n for n, count in zip(values.shape, shape, strict=True)
+    )
+    across = np.ravel_multi_index(np.ix_(*others), shape[1:])
+    step = max(1, shape[0] * _CELLS_AT_ONCE // values.size)
+    parts = []
+    for first in range(0, shape[0], step):
+        part = slice(*rows.searchsorted([first, first + step]))
+        blocks = np.add.outer((rows[part] - first) * math.prod(shape[1:]), across)
+        parts.append(_vote(values[part], blocks, last_resort, wins))
+    return np.concatenate(parts).reshape(shape)
+
+
+def _vote(
+    values: np.ndarray, blocks: np.ndarray, last_resort: int | None, wins: int | None
+) -> np.ndarray:
     if values.dtype == np.uint8:
         present = np.bincount(values.ravel(), minlength=256) > 0
         distinct, codes = np.flatnonzero(present), (present.cumsum() - 1).take(values)
     else:
         distinct, codes = np.unique(values, return_inverse=True)
-    rows, columns = (
-        np.arange(size) * count // size for size, count in zip(values.shape, shape, strict=True)
-    )
-    codes += (rows * shape[1] * len(distinct))[:, None]
-    codes += columns * len(distinct)
-    votes = np.bincount(codes.ravel(), minlength=shape[0] * shape[1] * len(distinct))
-    votes = votes.reshape(*shape, -1)
+    count = (blocks.flat[-1] + 1) * len(distinct)
+    blocks *= len(distinct)
+    blocks += codes
+    votes = np.bincount(blocks.ravel(), minlength=count).reshape(-1, len(distinct))
     if last_resort in distinct:
         votes = np.where(distinct == last_resort, 0.5, votes)
+    if wins in distinct:
+        votes = np.where((distinct == wins) & (votes > 0), np.inf, votes)
     return distinct[votes.argmax(axis=-1)].astype(values.dtype)
 
 
-def spread_blocks(blocks: np.ndarray, space: Sequence[int]) -> np.ndarray:
-    """Values [N, rows, columns, K] at each pixel of `space`, linear between block centres."""
-    down, across = map(_interpolation, space, blocks.shape[1:3])
-    wide = across @ blocks
-    return (down @ wide.reshape(*wide.shape[:2], -1)).reshape(len(blocks), *space, -1)
-
-
-def _interpolation(pixels: int, count: int) -> np.ndarray:
-    centres = np.clip((np.arange(pixels) + 0.5) * count / pixels - 0.5, 0, count - 1)
-    return np.maximum(1 - np.abs(centres[:, None] - np.arange(count)), 0).astype(np.float32)
+def rescale(grids: np.ndarray, zoom: float, wins: int | None = None) -> np.ndarray:
+    """Grids [N, *space] with `zoom` times as many cells along each axis. Known cells win."""
+    shape = [max(1, round(size * zoom)) for size in grids.shape[1:]]
+    check_size([len(grids), *shape], "at the model's cell size it ")
+    if tuple(shape) == grids.shape[1:]:
+        return grids
+    return np.stack([block_map(grid, shape, UNKNOWN, wins) for grid in grids])

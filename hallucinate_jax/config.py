@@ -27,6 +27,8 @@ _RULES: dict[str, _Rule] = {
     "train.momentum": ("from 0 to below 1", lambda value: 0 <= value < 1),
     "network.skips": _NOT_NEGATIVE,
 }
+# The items of an empty list are text, but for these.
+_WHEN_EMPTY = {"data.shape": (64,)}
 
 
 def load_config(name: str, overrides: Mapping[str, str] | None = None) -> ConfigDict:
@@ -44,7 +46,8 @@ def load_config(name: str, overrides: Mapping[str, str] | None = None) -> Config
             closest = difflib.get_close_matches(field, fields, n=1, cutoff=0)[0]
             raise InputError(f"--config.{field}: no such field; did you mean --config.{closest}?")
         with about(f"--config.{field}"):
-            config.update_from_flattened_dict({field: _parse(text, fields[field])})
+            like = fields[field] or _WHEN_EMPTY.get(field, fields[field])
+            config.update_from_flattened_dict({field: _parse(text, like)})
     return config
 
 

@@ -1,7 +1,9 @@
 """The error that a user can put right."""
 
 import contextlib
+import importlib
 from collections.abc import Iterator
+from typing import Any
 
 
 class InputError(ValueError):
@@ -15,3 +17,13 @@ def about(subject: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{subject}: {error}") from None
+
+
+def optional_module(name: str, extra: str) -> Any:
+    """Imports a library that only one of the package's extras installs."""
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise InputError(
+            f"this needs {error.name or name}; in a clone, run pip install '.[{extra}]'"
+        ) from None

@@ -1,6 +1,5 @@
-"""Grids: uint8 arrays of class ids, with 255 for unknown, and legends that produce them."""
+"""Grids: uint8 arrays of class ids, with 255 for unknown."""
 
-import dataclasses
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,6 +9,8 @@ import numpy as np
 from hallucinate_jax.errors import InputError
 
 UNKNOWN = 255
+# In one file: a map of 32,768 cells a side, or a quarter of a million grids of 64x64.
+MOST_CELLS = 2**30
 
 
 class Cases(NamedTuple):
@@ -36,87 +37,11 @@ def format_shape(shape: Sequence[int]) -> str:
     return "x".join(map(str, shape)) or "a single number"
 
 
-@dataclasses.dataclass(frozen=True)
-class Legend:
-    """Says which class each file value stands for. Unlisted values keep their id.
-
-    >>> Legend(2, "0=1,1=0,3=unknown").apply(np.array([0, 1, 3])).tolist()
-    [1, 0, 255]
-
-    Attributes:
-        classes: The number of classes.
-        text: Pairs such as `0=1,1=0,3=unknown`.
-        option: How the user passes this legend, for error messages.
-        example: A likely legend to suggest in them.
-    """
-
-    classes: int
-    text: str = ""
-    option: str = ""
-    example: str = ""
-
-    def __post_init__(self) -> None:
-        self.pairs()
-
-    def pairs(self) -> dict[float, int]:
-        pairs: dict[float, int] = {}
-        for entry in filter(str.strip, self.text.split(",")):
-            try:
-                source, target = (part.strip() for part in entry.split("="))
-                value, label = float(source), UNKNOWN if target == "unknown" else int(target)
-            except ValueError:
-                raise InputError(
-                    f"{self.option}: {entry!r} is not VALUE=CLASS; write it like 0=1,1=0,3=unknown"
-                ) from None
-            if label != UNKNOWN and not 0 <= label < self.classes:
-                raise InputError(f"{self.option}: {entry!r} names no class; use {self._allowed}")
-            if pairs.setdefault(value, label) != label:
-                raise InputError(f"{self.option}: the value {source} is listed twice; keep one")
-        return pairs
-
-    def apply(self, values: np.ndarray) -> np.ndarray:
-        """The class ids of `values`, or an InputError listing the values that have none."""
-        if values.dtype.kind not in "buif":
-            raise InputError(f"holds {values.dtype} values; a grid holds numbers")
-        if values.dtype.itemsize == 1:
-            table = self._lookup(np.arange(256, dtype=np.uint8).view(values.dtype))
-            found = np.zeros(256, bool)
-            found[values.view(np.uint8)] = True
-            if (table[found] >= 0).all():
-                return table.astype(np.uint8)[values.view(np.uint8)]
-        distinct, inverse = np.unique(values, return_inverse=True)
-        labels = self._lookup(distinct)
-        if (labels < 0).any():
-            strays = distinct[labels < 0]
-            example = self.example or f"{strays[0]:g}=unknown"
-            fix = (
-                f"say what they mean with {self.option}, such as {example}"
-                if self.option
-                else "convert them first"
-            )
-            raise InputError(
-                f"found the values {_listed(distinct)}, but {_listed(strays)} "
-                f"{'is' if len(strays) == 1 else 'are'} not {self._allowed}; {fix}"
-            )
-        return labels.astype(np.uint8)[inverse].reshape(values.shape)
-
-    @property
-    def _allowed(self) -> str:
-        return f"a class from 0 to {self.classes - 1} or unknown ({UNKNOWN})"
-
-    def _lookup(self, values: np.ndarray) -> np.ndarray:
-        """The class of each value, or -1."""
-        values = values.astype(np.float32)
-        keeps_id = np.isin(values, [*range(self.classes), UNKNOWN])
-        labels = np.where(keeps_id, values, -1).astype(int)
-        for value, label in self.pairs().items():
-            labels[np.isnan(values) if math.isnan(value) else values == value] = label
-        return labels
-
-
-def _listed(values: np.ndarray, most: int = 16) -> str:
-    text = ", ".join(f"{value:g}" for value in values[:most].astype(float))
-    return text if len(values) <= most else f"{text} and {len(values) - most} more"
+def check_size(shape: Sequence[int], when: str = "") -> None:
+    if math.prod(shape) > MOST_CELLS:
+        raise InputError(
+            f"{when}is {format_shape(shape)}, over the limit of {MOST_CELLS:,} cells; split it up"
+        )
 
 
 def as_batch(grids: np.ndarray, rank: int) -> np.ndarray:

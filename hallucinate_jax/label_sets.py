@@ -1,66 +1,81 @@
-"""Class names, by id, of well-known label sets, and colours for classes."""
+"""Class names, by id, and their colours.
+
+A classes file has a line for each class: its name, and perhaps ` #rrggbb`. Those in
+`label_tables/` hold the classes of Cityscapes (Cordts et al.), COCO-Stuff (Caesar, Uijlings and
+Ferrari), ADE20K (Zhou et al.) and, as `street`, SegNet's grouping of CamVid (Brostow et al.).
+"""
 
 import colorsys
 import difflib
+import re
 from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from PIL import ImageColor
 
 from hallucinate_jax.errors import InputError
 from hallucinate_jax.grids import UNKNOWN
 
-# CamVid (Brostow, Fauqueur and Cipolla) in SegNet's 11 classes.
-_STREET_COLOURS = {
-    "sky": (150, 200, 240),
-    "building": (120, 110, 105),
-    "pole": (225, 225, 215),
-    "road": (128, 64, 128),
-    "pavement": (230, 150, 200),
-    "tree": (95, 150, 60),
-    "sign": (250, 210, 40),
-    "fence": (190, 150, 110),
-    "car": (30, 50, 160),
-    "pedestrian": (225, 30, 55),
-    "bicyclist": (255, 130, 30),
-}
-STREET = tuple(_STREET_COLOURS)
-
-# COCO-Stuff (Caesar, Uijlings and Ferrari): COCO's 91 things, then 91 kinds of stuff.
-_COCO_STUFF = """
-person, bicycle, car, motorcycle, airplane, bus, train, truck, boat, traffic light, fire hydrant,
-street sign, stop sign, parking meter, bench, bird, cat, dog, horse, sheep, cow, elephant, bear,
-zebra, giraffe, hat, backpack, umbrella, shoe, eye glasses, handbag, tie, suitcase, frisbee, skis,
-snowboard, sports ball, kite, baseball bat, baseball glove, skateboard, surfboard, tennis racket,
-bottle, plate, wine glass, cup, fork, knife, spoon, bowl, banana, apple, sandwich, orange, broccoli,
-carrot, hot dog, pizza, donut, cake, chair, couch, potted plant, bed, mirror, dining table, window,
-desk, toilet, door, tv, laptop, mouse, remote, keyboard, cell phone, microwave, oven, toaster, sink,
-refrigerator, blender, book, clock, vase, scissors, teddy bear, hair drier, toothbrush, hair brush,
-banner, blanket, branch, bridge, building-other, bush, cabinet, cage, cardboard, carpet,
-ceiling-other, ceiling-tile, cloth, clothes, clouds, counter, cupboard, curtain, desk-stuff, dirt,
-door-stuff, fence, floor-marble, floor-other, floor-stone, floor-tile, floor-wood, flower, fog,
-food-other, fruit, furniture-other, grass, gravel, ground-other, hill, house, leaves, light, mat,
-metal, mirror-stuff, moss, mountain, mud, napkin, net, paper, pavement, pillow, plant-other,
-plastic, platform, playingfield, railing, railroad, river, road, rock, roof, rug, salad, sand, sea,
-shelf, sky-other, skyscraper, snow, solid-other, stairs, stone, straw, structural-other, table,
-tent, textile-other, towel, tree, vegetable, wall-brick, wall-concrete, wall-other, wall-panel,
-wall-stone, wall-tile, wall-wood, water-other, waterdrops, window-blind, window-other, wood
-"""
-COCO_STUFF = tuple(name.strip() for name in _COCO_STUFF.split(","))
-
+CLASSES_FILE = "classes.txt"
+_TABLES = {path.stem: path for path in sorted(Path(__file__).parent.glob("label_tables/*.txt"))}
 _GOLDEN_RATIO = 0.618034
 
 
-def class_names(classes: Sequence[str]) -> tuple[str, ...]:
-    """The names in a `data.classes` field, where a lone number stands for so many classes.
+class LabelSet(NamedTuple):
+    """Each class's name and, where one is laid down, its `#rrggbb`."""
 
-    >>> class_names(["3"])
-    ('0', '1', '2')
+    names: tuple[str, ...]
+    colours: tuple[str, ...] = ()
+
+    def text(self) -> str:
+        colours = self.colours or [""] * len(self.names)
+        lines = (f"{name} {colour}" for name, colour in zip(self.names, colours, strict=True))
+        return "".join(f"{line.strip()}\n" for line in lines)
+
+    def palette(self) -> np.ndarray:
+        """A colour for each grid value: [256, 3]."""
+        colours = np.zeros((256, 3), np.uint8)
+        for label in range(len(self.names)):
+            # Three cycles of unrelated lengths, so that close hues differ in shade.
+            saturation, value = 0.3 + 0.16 * (label * 2 % 5), 250 - 22 * (label * 3 % 7)
+            colours[label] = colorsys.hsv_to_rgb(label * _GOLDEN_RATIO % 1, saturation, value)
+        if len(self.names) == 2 and not any(self.colours):
+            colours[[0, 1, UNKNOWN]] = (38, 50, 66), (246, 243, 234), (140, 160, 205)
+        for label, colour in enumerate(self.colours):
+            colours[label] = ImageColor.getrgb(colour) if colour else colours[label]
+        return colours
+
+
+def label_set(field: Sequence[str]) -> LabelSet:
+    """What a `data.classes` field names: classes, their number, a known set or a classes file.
+
+    >>> label_set(["3"]).names, label_set(["cityscapes"]).names[:2]
+    (('0', '1', '2'), ('road', 'sidewalk'))
     """
-    if len(classes) == 1 and classes[0].isdecimal() and int(classes[0]) <= UNKNOWN:
-        classes = [str(label) for label in range(int(classes[0]))]
-    if not 2 <= len(set(classes)) == len(classes) <= UNKNOWN:
-        raise InputError(f"data.classes: give 2 to {UNKNOWN} different names, or their number")
-    return tuple(classes)
+    found = LabelSet(tuple(field))
+    if len(field) == 1 and field[0].isdecimal() and int(field[0]) <= UNKNOWN:
+        found = LabelSet(tuple(map(str, range(int(field[0])))))
+    elif len(field) == 1 and (field[0] in _TABLES or field[0].lower().endswith(".txt")):
+        found = _read(_TABLES.get(field[0], Path(field[0]).expanduser()))
+    if not 2 <= len(set(found.names)) == len(found.names) <= UNKNOWN:
+        raise InputError(
+            f"data.classes: give 2 to {UNKNOWN} different names, their number, a {CLASSES_FILE} "
+            f"or one of {', '.join(_TABLES)}"
+        )
+    return found
+
+
+def _read(path: Path) -> LabelSet:
+    try:
+        lines = path.read_text(encoding="utf-8-sig").strip().splitlines()
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: is not UTF-8 text; save it as that") from None
+    entries = [re.split(r"\s+(?=#[0-9a-fA-F]{6}$)", line.strip()) for line in lines]
+    if [""] in entries:
+        raise InputError(f"{path}: line {entries.index(['']) + 1} is empty; each line is one class")
+    return LabelSet(tuple(each[0] for each in entries), tuple("".join(e[1:]) for e in entries))
 
 
 def class_ids(names: Sequence[str], classes: Sequence[str]) -> list[int]:
@@ -70,17 +85,3 @@ def class_ids(names: Sequence[str], classes: Sequence[str]) -> list[int]:
         closest = difflib.get_close_matches(str(name), classes, n=12, cutoff=0)
         raise InputError(f"{name!r} is not a class; the closest names are {', '.join(closest)}")
     return [classes.index(name) for name in names]
-
-
-def palette(classes: Sequence[str]) -> np.ndarray:
-    """A colour for each grid value: [256, 3]."""
-    colours = np.zeros((256, 3), np.uint8)
-    if len(classes) == 2:
-        colours[[0, 1, UNKNOWN]] = (38, 50, 66), (246, 243, 234), (140, 160, 205)
-        return colours
-    for label, name in enumerate(classes):
-        # Three cycles of unrelated lengths, so that close hues differ in shade.
-        hue = label * _GOLDEN_RATIO % 1
-        saturation, value = 0.3 + 0.16 * (label * 2 % 5), 250 - 22 * (label * 3 % 7)
-        colours[label] = _STREET_COLOURS.get(name, colorsys.hsv_to_rgb(hue, saturation, value))
-    return colours

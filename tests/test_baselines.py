@@ -7,6 +7,7 @@ from scipy import stats
 
 from hallucinate_jax import InputError, load_config
 from hallucinate_jax.grids import Examples
+from hallucinate_jax.methods.catalogue import build_method
 from hallucinate_jax.methods.gan import swap_with_pool
 from hallucinate_jax.methods.losses import kl_divergence
 from hallucinate_jax.nets.discriminator import PatchDiscriminator
@@ -29,10 +30,14 @@ SMALL = {
 SMALL_CRITIC = {"method.discriminator": "8,8", "method.strided": "1", "method.pool_size": "6"}
 
 
+def build(config):
+    return build_method(config.method, config.network, classes=2)
+
+
 def history(rng, name, space, overrides):
     """A small run's variables, from the start and after every ten steps."""
-    spec, recipe = check(load_config(name, SMALL | overrides))
-    method = spec.build()
+    config = load_config(name, SMALL | overrides)
+    method, recipe = build(config), check(config)
     prior = partial_grids(rng, (12, *space), unknown=0)
     tables = method.tables(Examples(prior, partial_grids(rng, (12, *space)), prior))
     state = loop.start(method, recipe, 0, space)
@@ -70,7 +75,7 @@ def test_a_gan_trains_both_networks_and_fills_its_pool(rng):
 def test_gan_losses_are_least_squares_and_halved_for_the_discriminator(rng):
     overrides = SMALL | SMALL_CRITIC | {"method.instance_noise": "0", "method.mirror": "false"}
     config = load_config("configs/road.py:gan", overrides)
-    method = check(config)[0].build()
+    method = build(config)
     observed, prior = partial_grids(rng, (3, 8, 8)), partial_grids(rng, (3, 1, 8, 8), unknown=0)
     batch = {"observed": {"grids": observed}, "prior": {"grids": prior}}
     variables = jax.jit(method.init)(KEY, observed)
@@ -145,7 +150,8 @@ def test_kl_divergence_matches_numerical_integration():
 @pytest.mark.parametrize("variant", ["paper", *BASELINES, *(f"{name}_paper" for name in BASELINES)])
 @pytest.mark.parametrize("world", ["road", "shape"])
 def test_every_variant_predicts_grids_of_its_own_size(world, variant):
-    spec, _ = check(load_config(f"configs/{world}.py:{variant}"))
-    method, grids = spec.build(), np.zeros((2, *spec.shape), np.uint8)
+    config = load_config(f"configs/{world}.py:{variant}")
+    check(config)
+    method, grids = build(config), np.zeros((2, *config.data.shape), np.uint8)
     predicted = jax.eval_shape(lambda: method.predict(method.init(KEY, grids), grids))
-    assert predicted.shape == (2, *spec.shape, 2)
+    assert predicted.shape == (*grids.shape, 2)

@@ -4,11 +4,29 @@ from conftest import partial_grids
 from PIL import Image
 
 from hallucinate_jax import InputError
-from hallucinate_jax.formats.grid_files import GridFile, read_file, read_stack, write_file
-from hallucinate_jax.formats.paths import atomic_write, find_files
-from hallucinate_jax.grids import Legend
+from hallucinate_jax.formats.grid_files import (
+    GridFile,
+    find_grids,
+    read_file,
+    read_stack,
+    write_file,
+)
+from hallucinate_jax.formats.images import ImageStyle
+from hallucinate_jax.formats.paths import atomic_write
+from hallucinate_jax.legends import Legend
 
 GRID = np.array([[0, 1, 255], [1, 255, 0]], np.uint8)
+
+
+def header_only(path, shape):
+    with path.open("wb") as file:
+        header = {"descr": "|u1", "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+
+
+def cut_short(path):
+    Image.fromarray(partial_grids(np.random.default_rng(0), (64, 64))).save(path)
+    path.write_bytes(path.read_bytes()[:300])
 
 
 def indexed(path):
@@ -32,6 +50,8 @@ def indexed(path):
         ("half.npy", lambda path: np.save(path, np.where(GRID > 1, 0.5, GRID)), "0.5=unknown"),
         ("nan.npy", lambda path: np.save(path, np.where(GRID > 1, np.nan, GRID)), "nan=unknown"),
         ("swapped.npy", lambda path: np.save(path, (1 - GRID) % 5), " 0=1, 1=0,2=unknown,"),
+        ("grey.pgm", Image.fromarray(GRID).save, ""),
+        ("percent.npy", lambda path: np.save(path, np.int8([[100, 0, -1], [5, 50, 80]])), "ros"),
         ("any_name.npz", lambda path: np.savez(path, GRID), ""),
         ("named.npz", lambda path: np.savez(path, other=[1], grids=GRID[None]), ""),
     ],
@@ -51,13 +71,26 @@ def test_one_bit_white_is_class_one(tmp_path):
 @pytest.mark.parametrize(
     ("name", "save", "message"),
     [
-        ("a.npy", lambda path: np.save(path, [[0, 128, 255]]), "0, 128, 255, but 128 .* --legend"),
-        ("a.npy", lambda path: np.save(path, np.int8([[-1, 0, 100]])), "but -1, 100 are not"),
+        (
+            "a.npy",
+            lambda path: np.save(path, [[0, 128, 255]]),
+            "0, 128, 255, but 128 .*unknown,255=1",
+        ),
+        (
+            "a.npy",
+            lambda path: np.save(path, np.int8([[-1, 0, 100]])),
+            "but -1, 100 are not .* such as ros",
+        ),
         ("a.npy", lambda path: np.save(path, [[0, 257]]), "but 257 is not"),
         ("a.npy", lambda path: np.save(path, [["a"]]), "holds <U1 values"),
         ("a.npy", lambda path: np.save(path, [0, 1]), "has shape 2; expected a 2-D grid"),
         ("a.npy", lambda path: np.save(path, np.zeros((0, 4, 4))), "has shape 0x4x4"),
-        ("a.npy", lambda path: np.save(path, np.array([[None]])), "cannot be read"),
+        ("a.npy", lambda path: np.save(path, np.array([[None]])), "pickled objects"),
+        ("a.npy", lambda path: header_only(path, (9, 9)), "is truncated"),
+        ("a.npy", lambda path: header_only(path, (10**5, 10**5)), "over the limit"),
+        ("a.pgm", lambda path: path.write_bytes(b"P5 90000 90000 255 "), "over the limit"),
+        ("a.pgm", lambda path: path.write_bytes(b"P5 9 9 255 ab"), "cannot be read"),
+        ("a.png", cut_short, "cannot be read"),
         ("a.npy", lambda path: path.write_bytes(b""), "cannot be read"),
         ("a.npz", lambda path: path.write_bytes(b"PK\x03\x04cut"), "cannot be read"),
         ("a.npz", lambda path: np.savez(path, a=GRID, b=GRID), r"arrays \['a', 'b'\]"),
@@ -81,15 +114,15 @@ def test_bad_legends_name_their_option(text):
 
 def test_folders_are_searched_deep_and_strays_passed_over(tmp_path):
     folder = tmp_path / "run [1]"
-    for name in ["b.png", "city/a.NPY", "notes.txt", "._b.png", ".cache/c.png"]:
+    for name in ["b.png", "city/a.NPY", "notes.txt", "._b.png", "settings.yaml", ".cache/c.png"]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).touch()
     assert (
-        find_files(folder)
-        == find_files(tmp_path / "r*")
+        find_grids(folder)
+        == find_grids(tmp_path / "r*")
         == [folder / "b.png", folder / "city/a.NPY"]
     )
-    assert find_files(tmp_path / "*/*.png") == [folder / "b.png"]
+    assert find_grids(tmp_path / "*/*.png") == [folder / "b.png"]
 
 
 def test_mixed_sizes_name_both_files(tmp_path):
@@ -102,7 +135,7 @@ def test_mixed_sizes_name_both_files(tmp_path):
 @pytest.mark.parametrize(("name", "count"), [("a.png", 1), ("a.npy", 3), ("a.NPZ", 3)])
 def test_written_files_read_back(rng, tmp_path, name, count):
     grids = partial_grids(rng, (count, 5, 7))
-    write_file(GridFile(tmp_path / "new" / name, grids, palette=[9, 9, 9, 1, 2, 3]))
+    write_file(GridFile(tmp_path / "new" / name, grids, style=ImageStyle("P", [9, 9, 9, 1, 2, 3])))
     np.testing.assert_array_equal(read_file(tmp_path / "new" / name, Legend(2), 2).grids, grids)
 
 

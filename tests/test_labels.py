@@ -8,18 +8,19 @@ from conftest import partial_grids
 from PIL import Image
 
 import hallucinate_jax as hj
-from hallucinate_jax.blocks import block_map, spread_blocks
-from hallucinate_jax.data.streets import generate_street
+from hallucinate_jax.blocks import block_map
+from hallucinate_jax.data.streets import STREET, generate_street
 from hallucinate_jax.data.worlds import load_data
 from hallucinate_jax.evaluation.metrics import hidden_bits, top_k_scores
-from hallucinate_jax.formats.grid_files import read_cases
+from hallucinate_jax.formats.cases import read_tests
 from hallucinate_jax.grids import Cases
-from hallucinate_jax.label_sets import COCO_STUFF, STREET
+from hallucinate_jax.label_sets import label_set
 from hallucinate_jax.main import run
 from hallucinate_jax.methods.classical import class_nearness
 from hallucinate_jax.methods.holes import random_holes
 from hallucinate_jax.methods.quadro import DIRECTIONS
 
+COCO_STUFF = label_set(["coco_stuff"]).names
 SMALL = {"data.shape": "12,16", "data.prior_count": "400", "data.scenes": "40", "data.holes": "3,6"}
 
 
@@ -67,10 +68,10 @@ def test_a_map_smaller_than_its_blocks_is_stretched():
     assert block_map(np.array([[1, 2]]), (2, 4)).tolist() == [[1, 1, 2, 2]] * 2
 
 
-def test_spreading_blocks_matches_bilinear_resizing(rng):
-    values = rng.random((2, 4, 5, 3), np.float32)
-    expected = jax.image.resize(values, (2, 13, 11, 3), "bilinear")
-    np.testing.assert_allclose(spread_blocks(values, (13, 11)), expected, atol=1e-5)
+def test_blocks_of_a_large_grid_are_those_of_its_halves(rng):
+    values = rng.integers(3, size=(140, 130, 125), dtype=np.uint8)
+    halves = [block_map(half, (7, 9, 5)) for half in np.split(values, 2)]
+    np.testing.assert_array_equal(block_map(values, (14, 9, 5)), np.concatenate(halves))
 
 
 def test_generated_streets_show_every_class_in_its_place(rng):
@@ -89,9 +90,9 @@ def test_maps_of_any_size_load_with_their_void_and_the_last_validate(tmp_path):
     with pytest.raises(hj.InputError, match=r"0.png: found the values 0, 11, but 11 is not"):
         load_data(hj.load_config("configs/labels.py", fields).data.to_dict(), 0)
     config = hj.load_config("configs/labels.py", fields | {"data.prior_legend": "11=unknown"})
-    dataset, cases = load_data(config.data.to_dict(), 0)
-    assert dataset.examples.prior.shape == (400, 12, 16)
-    assert np.unique(dataset.examples.prior).tolist() == [*range(9), 255]
+    examples, cases, *_ = load_data(config.data.to_dict(), 0)
+    assert examples.prior.shape == (400, 12, 16)
+    assert np.unique(examples.prior).tolist() == [*range(9), 255]
     assert np.unique(cases["validation_hole06"].truth).tolist() == [9, 255]
     assert cases["validation_hole06"].hidden.sum(axis=(1, 2)).max() == 36
 
@@ -115,7 +116,7 @@ def test_top_k_and_nll_by_hand():
     [("camvid/test_hole20", 11, 0.748), ("coco_stuff/test_hole05", 182, 0.773)],
 )
 def test_nearest_cell_has_its_known_score(real_data, name, classes, top1):
-    cases = read_cases(real_data / f"labels/{name}.npz", classes, 2)
+    cases = read_tests(real_data / f"labels/{name}.npz", classes)["test"]
     found = top_k_scores(class_nearness(cases, classes), cases)
     assert found["top1"] == pytest.approx(top1, abs=5e-4)
 
@@ -136,7 +137,7 @@ def test_four_directions_beat_each_one_and_the_tables_hold_them_all(quadro_run):
 
 
 def test_a_large_map_comes_back_at_its_own_resolution(quadro, scene):
-    grid, probabilities = quadro.complete(scene)
+    grid, probabilities, _ = quadro.complete(scene)
     assert (grid == scene)[scene != 255].all()
     assert probabilities.shape == (192, 256, 11)
     np.testing.assert_allclose(probabilities.sum(-1), 1, atol=1e-5)

@@ -47,6 +47,48 @@ def test_complete_converts_with_a_legend(grids):
     np.testing.assert_array_equal(np.load("a.npz")["grids"], hj.load("run").complete(grids[0]).grid)
 
 
+def test_complete_writes_uncertainty_on_request(grids):
+    extras = ["--probabilities", "--entropy", "--guessed", "--confidence=0.7"]
+    assert run(["complete", "run", "in", "--output=out", *extras]) == 0
+    expected = hj.load("run").complete(grids, confidence=0.7)
+    np.testing.assert_array_equal(np.load("out/stack.npy"), expected.grid)
+    np.testing.assert_array_equal(np.load("out/stack.guessed.npy"), expected.guessed)
+    np.testing.assert_array_equal(Image.open("out/west/a.guessed.png"), expected.guessed[1])
+    for name in ("probabilities", "entropy"):
+        found = np.load(f"out/west/a.{name}.npy")
+        np.testing.assert_allclose(found, getattr(expected, name)[1], atol=1e-4)
+
+
+@pytest.mark.parametrize("mode", ["L", "I;16", "P", "RGB", "RGBA"])
+def test_an_image_comes_back_in_its_own_mode(grids, mode):
+    image = Image.fromarray(grids[0].astype(np.uint16) if mode == "I;16" else grids[0]).convert(
+        mode
+    )
+    if mode == "P":
+        image.putpalette([value * 7 % 256 for value in range(768)])
+    image.save("A.PNG")
+    assert run(["complete", "run", "A.PNG", "--output=b.png"]) == 0
+    result = Image.open("b.png")
+    assert (result.mode, result.getpalette()) == (mode, image.getpalette())
+    values = np.asarray(result).reshape(32, 32, -1)[..., 0]
+    np.testing.assert_array_equal(values, hj.load("run").complete(grids[0]).grid)
+
+
+@pytest.mark.parametrize(
+    ("values", "flags"),
+    [
+        (np.uint8([0, 255, 128]), ["--legend=128=unknown,255=1", "--keep_values"]),
+        (np.float32([0, 1, 0.5]), ["--legend=0.5=unknown", "--keep_values"]),
+        (np.int8([100, 0, -1]), ["--legend=ros", "--cell_size=0.5", "--reach=inf"]),
+    ],
+)
+def test_an_array_can_come_back_in_its_own_values(grids, values, flags):
+    np.save("own.npy", values[np.minimum(grids, 2)])
+    assert run(["complete", "run", "own.npy", "--output=out.npy", *flags]) == 0
+    expected = values[hj.load("run").complete(grids).grid]
+    np.testing.assert_array_equal(np.load("out.npy"), expected, strict=True)
+
+
 def test_evaluate_scores_a_model_and_its_saved_predictions_alike(capsys):
     assert run(["complete", "run", "test.npz", "--output=mine.npz"]) == 0
     assert run(["evaluate", "run", "--test=test.npz", "--output=a.json"]) == 0
@@ -96,6 +138,24 @@ ROAD = "--config=configs/road.py --workdir=new"
         (f"{ROAD} --config.data.test=threes.npy", "'observed' and 'truth'"),
         ("--config=configs/road.py --workdir=test.npz", "is a file"),
         ("complete run in", "--output"),
+        ("complete run white.png --output=new.png", "--legend=255=unknown or"),
+        ("complete run in --output=new --confidence=90", "from 0 to 1"),
+        ("complete run in --output=new --reach=-1", "give metres"),
+        ("complete run in --output=new --cell_size=0", "must be above 0"),
+        ("complete run in --output=new --cell_size=1e6", "over the limit"),
+        ("complete run in --output=new --fill=white.png", "give one mask of their size"),
+        ("complete run in --output=new --legend=cityscapes", "has 19 classes, not 2"),
+        ("complete run in/stack.npy --output=run/model.npz", "would be overwritten"),
+        ("export run --output=run/model.npz", "would be overwritten"),
+        ("prepare", "name one of cityscapes"),
+        ("prepare cityscapes in --output=new", "holds no *_gtFine_labelIds.png"),
+        ("prepare aerial in --output=new", "--resolution"),
+        ("prepare aerial in --resolution=1 --output=mixed", "is in use"),
+        ("prepare aerial threes.npy --resolution=1 --output=new", "found the values 0, 1, 3"),
+        ("prepare labels in --set=cityscapes --output=new", "labelIds or trainIds"),
+        ("sweep configs/sweeps/methods.py --share=3/2", "not a share"),
+        ("--config=configs/custom.py", "--config.data.prior is missing"),
+        ("--config=configs/custom.py --config.data.prior=white.png", "found the values 0, 255"),
         ("complete nowhere in --output=new", "nowhere: no such workdir"),
         ("complete empty in --output=new", "holds no model.npz"),
         ("complete test.npz in --output=new", "is not a model"),

@@ -6,7 +6,7 @@ from conftest import partial_grids
 from scipy import ndimage
 from skimage import morphology
 
-from hallucinate_jax.evaluation.metrics import contour_scores, score
+from hallucinate_jax.evaluation.metrics import calibration_error, contour_scores, score
 from hallucinate_jax.grids import Cases
 
 
@@ -61,3 +61,11 @@ def test_nothing_hidden_gives_no_score_rather_than_nan():
     found = score(grids, Cases(grids, grids), 2)
     assert found["unobserved_mean_iou"] is None
     assert found["mean_iou"] == found["contour_f_r0"] == 1
+
+
+def test_calibration_error_by_hand():
+    cases = Cases(np.full((1, 1, 6), 255), np.array([[[1, 1, 1, 0, 0, 0]]]))
+    ones = np.array([0.9, 0.9, 0.9, 0.9, 0.3, 0.3])
+    # Four cells claim 0.9 and are right 3 times in 4; two claim 0.7 and are always right.
+    found = calibration_error(np.stack([1 - ones, ones], axis=1), cases)
+    assert found == pytest.approx((4 * 0.15 + 2 * 0.3) / 6)

@@ -3,7 +3,7 @@ import pytest
 from conftest import partial_grids
 
 from hallucinate_jax.evaluation.metrics import score
-from hallucinate_jax.formats.grid_files import read_cases
+from hallucinate_jax.formats.cases import read_tests
 from hallucinate_jax.methods.classical import nearest_cell, retrieval
 from hallucinate_jax.methods.preselection import best_matches, preselect
 
@@ -33,6 +33,14 @@ def test_best_matches_are_exact(rng, shape, grids, priors):
         np.testing.assert_allclose(scores[rows], np.sort(scores)[::-1][:8], atol=1e-6)
 
 
+def test_best_matches_are_exact_for_many_classes_and_void(rng):
+    prior = partial_grids(rng, (150, 9, 7), classes=5, unknown=0.1)
+    observed = partial_grids(rng, (70, 9, 7), classes=6, unknown=0.85)
+    for grid, rows in zip(observed, best_matches(observed, prior, 4), strict=True):
+        scores = mean_iou_on_known_cells(grid, prior)
+        np.testing.assert_allclose(scores[rows], np.sort(scores)[::-1][:4], atol=1e-6)
+
+
 def test_targets_are_known_only_where_the_matches_agree():
     prior = np.array([[[1, 1, 1, 0]], [[1, 1, 0, 0]], [[0, 0, 0, 1]], [[1, 1, 1, 0]]], np.uint8)
     observed = np.array([[[1, 255, 255, 255]]], np.uint8)
@@ -47,7 +55,7 @@ def test_nearest_cell_copes_with_no_known_cell():
 
 
 def test_nearest_cell_has_its_known_score_on_real_data(real_data):
-    cases = read_cases(real_data / "road/test_map.npz", 2, 2)
+    cases = read_tests(real_data / "road/test_map.npz", 2)["test"]
     found = score(nearest_cell(cases.observed), cases, 2)
     assert found["unobserved_mean_iou"] == pytest.approx(0.548, abs=5e-4)
     assert found["contour_f_r0"] == pytest.approx(0.428, abs=5e-4)

@@ -98,9 +98,9 @@ def test_held_out_shapes_never_reach_training(tmp_path):
     shapes = np.zeros((10, 8, 12, 8), np.uint8)
     shapes[:9, 3:5, 5:7, 3:5] = shapes[9] = 1
     np.save(tmp_path / "cars.npy", shapes)
-    dataset, cases = load_tiny(prior=tmp_path / "cars.npy")
+    examples, cases, *_ = load_tiny(prior=tmp_path / "cars.npy")
     assert cases["validation"].truth.all()
-    assert dataset.examples.prior.mean(axis=(1, 2, 3)).max() < 0.1
+    assert examples.prior.mean(axis=(1, 2, 3)).max() < 0.1
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from typing import Any
 
 from hallucinate_jax import InputError, load_config
 
-_SHARE_OF_STEPS = {"road": 0.5, "shape": 0.2}
+_SHARE_OF_STEPS = {"road": 0.5, "shape": 1.0}
 _VARIANTS = {
     "three pairs": "",
     "AML": "aml",

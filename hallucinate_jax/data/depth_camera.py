@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hallucinate_jax.data.rays import trace
 from hallucinate_jax.grids import UNKNOWN
 
 FREE, OCCUPIED = 0, 1
@@ -15,25 +16,6 @@ _DEPTH_ERROR = 1 / 70
 _LOST_SHARE = 0.075
 # Tracing a camera's rays takes far longer than looking along them, so cameras are shared.
 _MOST_CAMERAS = 180
-
-
-def trace(shape: Sequence[int], origin: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The voxels that each of the unit `rays` [R, 3] crosses, in order, and how far off they are.
-
-    Both are [rays that meet the grid, steps]. Voxels are flat indices, and -1 past a ray's last.
-    """
-    rays = np.where(rays == 0, 1e-12, rays)
-    planes = [(np.arange(n + 1) - origin[a]) / rays[:, a, None] for a, n in enumerate(shape)]
-    enter = np.max([each.min(axis=1) for each in planes], axis=0).clip(0)
-    leave = np.min([each.max(axis=1) for each in planes], axis=0)
-    meets = enter < leave
-    crossings = np.concatenate(planes, axis=1)[meets]
-    inside = (crossings >= enter[meets, None]) & (crossings <= leave[meets, None])
-    crossings = np.sort(np.where(inside, crossings, np.inf))[:, : inside.sum(1).max(initial=2)]
-    depths = (crossings[:, 1:] + crossings[:, :-1]) / 2
-    points = origin[:, None, None] + rays[meets].T[..., None] * np.nan_to_num(depths, posinf=0)
-    voxels = np.ravel_multi_index(tuple(points.astype(int)), shape, mode="clip")
-    return np.where(np.isfinite(depths), voxels, -1), depths
 
 
 def _random_camera(

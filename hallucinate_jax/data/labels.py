@@ -7,12 +7,11 @@ import numpy as np
 
 from hallucinate_jax.blocks import block_map
 from hallucinate_jax.data.dataset import Dataset, held_out_count
-from hallucinate_jax.data.streets import generate_street
-from hallucinate_jax.errors import InputError, about
-from hallucinate_jax.formats.grid_files import read_values
-from hallucinate_jax.formats.paths import find_files
-from hallucinate_jax.grids import UNKNOWN, Cases, Examples, Legend
-from hallucinate_jax.label_sets import STREET
+from hallucinate_jax.data.streets import STREET, generate_street
+from hallucinate_jax.errors import InputError
+from hallucinate_jax.formats.grid_files import PRIOR_KEYS, read_all
+from hallucinate_jax.grids import UNKNOWN, Cases, Examples
+from hallucinate_jax.legends import Legend
 
 _VALIDATION_CASES = 400
 # Pixels along the side of a block that decide its class in a random crop.
@@ -93,11 +92,9 @@ class LabelData:
 
 def _read_maps(pattern: str, legend: Legend) -> Iterator[np.ndarray]:
     """The files' own values, on which blocks are voted, once the legend is known to cover them."""
-    for path in find_files(pattern):
-        maps = read_values(path, 2, ("grids", "prior")).grids
-        with about(path):
-            legend.apply(maps)
-        yield from maps
+    for file in read_all(pattern, 2, PRIOR_KEYS):
+        file.with_legend(legend)
+        yield from file.grids
 
 
 def _thin(values: np.ndarray, most: np.ndarray) -> np.ndarray:

@@ -7,17 +7,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from hallucinate_jax.data import priors
-from hallucinate_jax.data.dataset import Dataset, held_out_count, read_observed
+from hallucinate_jax.data.dataset import (
+    Dataset,
+    held_out_count,
+    hide,
+    read_grids,
+    read_observed,
+    split_maps,
+)
 from hallucinate_jax.data.road_sensor import sense
 from hallucinate_jax.data.towns import generate_town
 from hallucinate_jax.errors import InputError, about
-from hallucinate_jax.formats.grid_files import read_file
-from hallucinate_jax.formats.paths import find_files
-from hallucinate_jax.grids import UNKNOWN, Cases, Examples, Legend, format_shape
+from hallucinate_jax.formats.grid_files import PRIOR_KEYS
+from hallucinate_jax.grids import UNKNOWN, Cases, Examples, format_shape
+from hallucinate_jax.legends import Legend
 
 _VALIDATION_CASES = 1000
-# With fewer maps than this, validation takes a strip of each rather than whole maps.
-_MAPS_TO_SPARE_ONE = 5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +36,7 @@ class RoadData:
     prior_legend: str
     observed_legend: str
     shape: tuple[int, ...]
+    cell_size: float
     prior_count: int
     window_share: float
     towns: int
@@ -41,14 +47,14 @@ class RoadData:
     ) -> Dataset:
         real = None
         if self.observed:
-            real = read_observed(self.observed, self.observed_legend, classes, 2)
+            real = read_observed(self.observed, self.observed_legend, classes, 2, self.cell_size)
         shape = self.shape if real is None else real.shape[1:]
         if self.prior:
             maps = self._read_maps(len(classes), shape)
         else:
             size = max(1024, 4 * max(shape))
             maps = [generate_town(rng, size) for _ in range(self.towns)]
-        maps, held_out_maps = _split_maps(maps, shape, validation_share)
+        maps, held_out_maps = split_maps(maps, shape, validation_share)
 
         with about(self.prior or "data.shape"):
             prior = _cut(maps, shape, self.prior_count, self.window_share, rng)
@@ -63,8 +69,8 @@ class RoadData:
         )
         masks = held_out if len(held_out) else observed
         validation = {
-            "validation_map": _hide(truth, masks, rng)._replace(synthetic=not self.prior),
-            "validation_sensor": _hide(held_out, observed, rng),
+            "validation_map": hide(truth, masks, rng)._replace(synthetic=not self.prior),
+            "validation_sensor": hide(held_out, observed, rng),
         }
         usable = {name: cases for name, cases in validation.items() if cases.hidden.any()}
         return Dataset(Examples(prior, observed), usable)
@@ -72,8 +78,7 @@ class RoadData:
     def _read_maps(self, classes: int, shape: Sequence[int]) -> list[np.ndarray]:
         legend = Legend(classes, self.prior_legend, "--config.data.prior_legend")
         maps: list[np.ndarray] = []
-        for path in find_files(self.prior):
-            grids = read_file(path, legend, 2, ("grids", "prior")).grids
+        for path, grids, *_ in read_grids(self.prior, legend, 2, PRIOR_KEYS, self.cell_size):
             if np.less(grids.shape[1:], shape).any():
                 raise InputError(
                     f"{path}: is {format_shape(grids.shape[1:])}; a prior must be at least as "
@@ -94,23 +99,6 @@ class RoadData:
                 f"{self.prior}: no cell is road (1); say which value is with {legend.option}"
             )
         return maps
-
-
-def _split_maps(
-    maps: list[np.ndarray], shape: Sequence[int], share: float
-) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """Training and validation maps that share no cell."""
-    if len(maps) >= _MAPS_TO_SPARE_ONE or not share:
-        kept = len(maps) - held_out_count(len(maps), share)
-        return maps[:kept], maps[kept:]
-    training, validation = [], []
-    for road_map in maps:
-        rows = max(round(len(road_map) * share), 2 * max(shape))
-        if 3 * rows <= len(road_map) and (road_map[-rows:] == priors.ROAD).any():
-            validation.append(road_map[-rows:])
-            road_map = road_map[:-rows]
-        training.append(road_map)
-    return training, validation
 
 
 def _cut(
@@ -141,8 +129,3 @@ def _validation_grids(
         with contextlib.suppress(InputError):
             return _cut(maps, shape, _VALIDATION_CASES, window_share, rng)[:_VALIDATION_CASES]
     return np.empty((0, *shape), np.uint8)
-
-
-def _hide(truth: np.ndarray, masks: np.ndarray, rng: np.random.Generator) -> Cases:
-    """Cases in which each grid is unknown wherever a random one of `masks` is."""
-    return Cases(np.where(rng.choice(masks, len(truth)) == UNKNOWN, UNKNOWN, truth), truth)

@@ -10,8 +10,9 @@ from hallucinate_jax.data.depth_camera import OCCUPIED, scan
 from hallucinate_jax.data.morphing import morph
 from hallucinate_jax.data.vehicles import generate_vehicle
 from hallucinate_jax.errors import InputError
-from hallucinate_jax.formats.grid_files import read_stack
-from hallucinate_jax.grids import UNKNOWN, Cases, Examples, Legend, format_shape
+from hallucinate_jax.formats.grid_files import PRIOR_KEYS, read_stack
+from hallucinate_jax.grids import UNKNOWN, Cases, Examples, format_shape
+from hallucinate_jax.legends import Legend
 
 _VALIDATION_CASES = 200
 
@@ -27,6 +28,7 @@ class ShapeData:
     prior_legend: str
     observed_legend: str
     shape: tuple[int, ...]
+    cell_size: float
     prior_count: int
     stretch: float
     turn: bool
@@ -43,7 +45,9 @@ class ShapeData:
             )
         observed = None
         if self.observed:
-            observed = read_observed(self.observed, self.observed_legend, classes, 3)
+            observed = read_observed(
+                self.observed, self.observed_legend, classes, 3, self.cell_size
+            )
         if self.prior:
             shapes = self._read_shapes()
         else:
@@ -69,7 +73,7 @@ class ShapeData:
 
     def _read_shapes(self) -> np.ndarray:
         legend = Legend(2, self.prior_legend, "--config.data.prior_legend")
-        shapes = read_stack(self.prior, legend, 3, ("grids", "prior"))
+        shapes = read_stack(self.prior, legend, 3, PRIOR_KEYS)
         if shapes.max() == UNKNOWN:
             raise InputError(
                 f"{self.prior}: has unknown voxels, and a prior must be complete; "

@@ -6,8 +6,9 @@ from collections.abc import Callable
 import numpy as np
 from PIL import Image, ImageDraw
 
-from hallucinate_jax.label_sets import STREET
+from hallucinate_jax.label_sets import label_set
 
+STREET = label_set(["street"]).names
 _WIDTH, _HEIGHT = 256, 192
 _FOCAL_LENGTH = 200
 _CAMERA_HEIGHT = 1.5
@@ -59,7 +60,7 @@ class _Camera:
 
 
 def generate_street(rng: np.random.Generator) -> np.ndarray:
-    """A 192x256 label map in the classes of `label_sets.STREET`."""
+    """A 192x256 label map in the classes of `STREET`."""
     camera = _Camera(rng)
     kerbs = (-rng.uniform(2, 8), rng.uniform(2, 8))
     camera.ground("pavement", -200, 200)

@@ -5,6 +5,7 @@ import numpy as np
 from hallucinate_jax.grids import UNKNOWN, Cases
 
 RELAXATIONS = (0, 1, 2, 3)
+_BINS = 15
 # None stands for a score that no case defines.
 Scores = dict[str, float | None]
 
@@ -105,6 +106,18 @@ def top_k_scores(ranking: np.ndarray, cases: Cases) -> Scores:
     ahead = (ranking > own) | ((ranking == own) & (np.arange(ranking.shape[1]) < truth))
     places = np.where(own[:, 0] > -np.inf, ahead.sum(axis=1), np.inf)
     return {f"top{k}": float((places < k).mean()) if len(places) else None for k in (1, 3, 5)}
+
+
+def calibration_error(probabilities: np.ndarray, cases: Cases) -> float | None:
+    """The expected calibration error over hidden cells, from their probabilities [cells, K].
+
+    Cells fall into bins by the probability of their likeliest class. This is the gap between
+    that probability and how often the class is right, averaged over bins by their size.
+    """
+    confidence = probabilities.max(axis=1)
+    gaps = (probabilities.argmax(axis=1) == cases.truth[cases.hidden]) - confidence
+    bins = np.minimum(confidence * _BINS, _BINS - 1).astype(int)
+    return float(np.abs(np.bincount(bins, gaps)).sum() / len(gaps)) if len(gaps) else None
 
 
 def hidden_bits(probabilities: np.ndarray, cases: Cases) -> float | None:

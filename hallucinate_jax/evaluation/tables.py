@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 from hallucinate_jax.evaluation.metrics import RELAXATIONS, Scores
 
+_CALIBRATION = {"hidden_bits": "NLL", "calibration_error": "ECE"}
 _TWO_CLASS_COLUMNS = {
     "unobserved_mean_iou": "hidden mIoU",
     "unobserved_pixel_accuracy": "hidden acc",
@@ -14,19 +15,21 @@ _TWO_CLASS_COLUMNS = {
     "contour_f_r0": "F",
     **{f"contour_f_r{radius}": f"F r={radius}" for radius in RELAXATIONS[1:]},
     "raw_contour_f_r0": "raw F",
+    **_CALIBRATION,
 }
 _SHAPE_COLUMNS = {
     "hamming": "Hamming",
     "iou": "IoU",
     "unobserved_mean_iou": "hidden mIoU",
     "raw_hamming": "raw Hamming",
+    **_CALIBRATION,
 }
 _LABEL_COLUMNS = {
     "top1": "top-1",
     "top3": "top-3",
     "top5": "top-5",
     "unobserved_mean_iou": "hidden mIoU",
-    "hidden_bits": "hidden NLL",
+    **_CALIBRATION,
     "bits_per_cell": "map NLL",
 }
 
@@ -43,9 +46,8 @@ def choose_columns(rows: Collection[Scores]) -> dict[str, str]:
 
 
 def units(columns: Collection[str]) -> str:
-    if "hamming" in columns:
-        return "IoU in %, Hamming distance as a share of all voxels"
-    return "scores in %, NLL in bits per cell" if "top1" in columns else "scores in %"
+    notes = {"hamming": "Hamming as a share of all voxels", "hidden_bits": "NLL in bits per cell"}
+    return ", ".join(["scores in %", *(note for key, note in notes.items() if key in columns)])
 
 
 def format_score(key: str, value: float | None) -> str:

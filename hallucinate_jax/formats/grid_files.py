@@ -1,35 +1,21 @@
-"""Reading and writing grids as PNG, .npy and .npz files."""
+"""Reading and writing grids, in whichever format a path names."""
 
-import contextlib
-import zipfile
-import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from hallucinate_jax.errors import InputError, about
-from hallucinate_jax.formats.paths import (
-    SUFFIXES,
-    PathLike,
-    atomic_write,
-    find_files,
-    relative_paths,
-)
-from hallucinate_jax.formats.png import read_png, write_png
-from hallucinate_jax.grids import UNKNOWN, Cases, Legend, as_batch, format_shape
+from hallucinate_jax.formats import ros, tfds
+from hallucinate_jax.formats.arrays import read_array, write_array, write_arrays
+from hallucinate_jax.formats.images import IMAGE_SUFFIXES, ImageStyle, read_image, write_image
+from hallucinate_jax.formats.paths import PathLike, atomic_write, find_files, reading
+from hallucinate_jax.grids import as_batch, format_shape
+from hallucinate_jax.legends import Legend
 
-_DAMAGED = (
-    OSError,
-    ValueError,
-    EOFError,
-    SyntaxError,
-    zipfile.BadZipFile,
-    zlib.error,
-    Image.DecompressionBombError,
-)
+SUFFIXES = (".png", ".npy", ".npz", ".pgm", *ros.YAML_SUFFIXES)
+OBSERVED_KEYS, PRIOR_KEYS = ("observed", "grids"), ("grids", "prior", "truth")
 
 
 class GridFile(NamedTuple):
@@ -38,20 +24,30 @@ class GridFile(NamedTuple):
     path: Path
     grids: np.ndarray
     stacked: bool = True
-    palette: list[int] | None = None
+    style: ImageStyle = ImageStyle()
+    ros_map: ros.RosMap | None = None
+
+    def with_legend(self, legend: Legend) -> "GridFile":
+        """The same file with class ids for values."""
+        with about(self.path):
+            if self.ros_map and legend.text:
+                raise InputError(f"a ROS map's YAML says what it means; leave out {legend.option}")
+            return self._replace(grids=legend.apply(self.grids))
 
 
-@contextlib.contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Reports whatever goes wrong while reading `path` as an InputError that names it."""
-    with about(path):
-        try:
-            yield
-        except InputError:
-            raise
-        except _DAMAGED as error:
-            cause = str(error).split(". ")[0]
-            raise InputError(f"cannot be read ({cause}); save or copy it again") from None
+def find_grids(pattern: PathLike) -> list[Path]:
+    """The grid files under a file, folder or glob. A ROS map's YAML stands for its image."""
+    files = find_files(pattern, SUFFIXES)
+    if Path(pattern).expanduser().is_file():
+        return files
+    images = {
+        path: ros.image_of(path) for path in files if path.suffix.lower() in ros.YAML_SUFFIXES
+    }
+    in_maps = {image.resolve() for image in images.values() if image}
+    files = [path for path in files if images.get(path, True)]
+    if not files:
+        raise InputError(f"{pattern}: holds no grid file or ROS map; check the path")
+    return [path for path in files if not in_maps or path.resolve() not in in_maps]
 
 
 def check_suffix(path: Path) -> str:
@@ -60,43 +56,37 @@ def check_suffix(path: Path) -> str:
     return path.suffix.lower()
 
 
-def read_values(path: Path, rank: int, keys: Sequence[str]) -> GridFile:
-    """Reads a file's own values. Of several arrays in an .npz, it takes the first of `keys`."""
+def read_values(path: Path, rank: int | None, keys: Sequence[str]) -> GridFile:
+    """Reads a file's own values. With no `rank`, an array of three or more axes is a stack."""
     with reading(path):
-        is_png = check_suffix(path) == ".png"
-        values, palette = read_png(path) if is_png else (_array(path, keys), None)
-        return GridFile(path, as_batch(values, rank), values.ndim > rank, palette)
+        suffix, style, ros_map = check_suffix(path), ImageStyle(), None
+        if suffix in ros.YAML_SUFFIXES:
+            values, ros_map = ros.read_map(path)
+        elif suffix in IMAGE_SUFFIXES:
+            values, style = read_image(path)
+        else:
+            values = read_array(path, keys)
+        rank = rank or max(2, values.ndim - 1)
+        return GridFile(path, as_batch(values, rank), values.ndim > rank, style, ros_map)
 
 
 def read_file(path: Path, legend: Legend, rank: int, keys: Sequence[str] = ("grids",)) -> GridFile:
     """Reads a file as class ids."""
-    file = read_values(path, rank, keys)
-    with about(path):
-        return file._replace(grids=legend.apply(file.grids))
+    return read_values(path, rank, keys).with_legend(legend)
 
 
-def _array(path: Path, keys: Sequence[str]) -> np.ndarray:
-    with path.open("rb") as file:
-        loaded = np.load(file, allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return loaded
-        names = loaded.files if len(loaded) == 1 else [key for key in keys if key in loaded]
-        if not names:
-            raise InputError(f"holds the arrays {loaded.files}; name the one to use {keys[0]!r}")
-        return loaded[names[0]]
+def read_all(pattern: PathLike, rank: int | None, keys: Sequence[str]) -> Iterator[GridFile]:
+    """The own values of each file under a path, or of each example of a TFDS dataset."""
+    if not str(pattern).startswith(tfds.PREFIX):
+        yield from (read_values(path, rank, keys) for path in find_grids(pattern))
+        return
+    with reading(Path(pattern)):
+        for values in tfds.read_feature(str(pattern), keys):
+            yield GridFile(Path(pattern), as_batch(values, rank or values.ndim), stacked=False)
 
 
-def array_names(path: Path) -> set[str]:
-    """The arrays in an .npz file; other files have none."""
-    if path.suffix.lower() != ".npz":
-        return set()
-    with reading(path), zipfile.ZipFile(path) as archive:
-        return {name.removesuffix(".npy") for name in archive.namelist()}
-
-
-def read_stack(pattern: PathLike, legend: Legend, rank: int, keys: Sequence[str]) -> np.ndarray:
-    """All the grids under a file, folder or glob as [N, *space]. They must be of one size."""
-    files = [read_file(path, legend, rank, keys) for path in find_files(pattern)]
+def stack(files: Sequence[GridFile]) -> np.ndarray:
+    """The files' grids as [N, *space]. They must be of one size."""
     first = files[0]
     for file in files:
         if file.grids.shape[1:] != first.grids.shape[1:]:
@@ -104,60 +94,48 @@ def read_stack(pattern: PathLike, legend: Legend, rank: int, keys: Sequence[str]
                 f"{file.path}: is {format_shape(file.grids.shape[1:])}, but {first.path} is "
                 f"{format_shape(first.grids.shape[1:])}; these grids must all be of one size"
             )
-    return np.concatenate([file.grids for file in files])
-
-
-def read_cases(path: Path, classes: int, rank: int | None) -> Cases:
-    """Test cases from an .npz file that holds `observed` and `truth`, and perhaps `synthetic`.
-
-    With no `rank`, arrays of three or more axes are stacks.
-    """
-    names = array_names(path)
-    if not {"observed", "truth"} <= names:
-        raise InputError(f"{path}: a test file is an .npz with the arrays 'observed' and 'truth'")
-    with reading(path):
-        rank = rank or max(2, _array(path, ["truth"]).ndim - 1)
-    observed, truth = (
-        read_file(path, Legend(classes), rank, [key]).grids for key in ("observed", "truth")
+    return (
+        np.concatenate([file.grids for file in files])
+        if files[1:]
+        else np.ascontiguousarray(first.grids)
     )
-    with reading(path):
-        if (truth == UNKNOWN).all():
-            raise InputError(f"'truth' is {UNKNOWN} everywhere; it must hold class ids to score")
-        if observed.shape != truth.shape:
+
+
+def read_stack(
+    pattern: PathLike, legend: Legend, rank: int | None, keys: Sequence[str]
+) -> np.ndarray:
+    """The class ids of all the grids under a path, as [N, *space]."""
+    return stack([file.with_legend(legend) for file in read_all(pattern, rank, keys)])
+
+
+def check_writable(file: GridFile) -> list[Path]:
+    """The paths that `write_file` would write, or an InputError if the format cannot hold it."""
+    with about(file.path):
+        suffix = check_suffix(file.path)
+        if suffix not in (".npy", ".npz") and (len(file.grids), file.grids.ndim) != (1, 3):
             raise InputError(
-                f"'observed' is {format_shape(observed.shape)} but 'truth' is "
-                f"{format_shape(truth.shape)}; they must match"
+                f"a {suffix} file holds one 2-D grid; name a .npy or .npz file instead"
             )
-        return Cases(
-            observed, truth, "synthetic" in names and bool(_array(path, ["synthetic"]).any())
-        )
-
-
-def read_tests(pattern: PathLike, classes: int, rank: int | None = None) -> dict[str, Cases]:
-    """The cases of each test file. A single file is called `test`; several go by their names."""
-    paths = find_files(pattern)
-    names = [path.with_suffix("").as_posix() for path in relative_paths(paths)]
-    cases = [read_cases(path, classes, rank) for path in paths]
-    return dict(zip(names if paths[1:] else ["test"], cases, strict=True))
+        if suffix not in ros.YAML_SUFFIXES:
+            return [file.path]
+        if file.ros_map is None:
+            raise InputError("a ROS map needs a resolution; give the input's with --cell_size")
+        return [file.path, ros.image_path(file.path, file.ros_map)]
 
 
 def write_file(file: GridFile) -> None:
     """Writes grids in the format that the path's suffix names. An .npz calls them `grids`."""
+    check_writable(file)
+    suffix = file.path.suffix.lower()
     with about(file.path):
-        suffix = check_suffix(file.path)
-        single = len(file.grids) == 1 and (suffix == ".png" or not file.stacked)
-        values = file.grids[0] if single else file.grids
-        if suffix == ".npz":
-            return write_arrays(file.path, {"grids": values})
-        if suffix == ".png" and values.ndim != 2:
-            raise InputError("a PNG holds one 2-D grid; name a .npy or .npz file instead")
-        with atomic_write(file.path) as stream:
-            if suffix == ".png":
-                write_png(stream, values, file.palette)
+        if suffix in IMAGE_SUFFIXES:
+            with atomic_write(file.path) as stream:
+                write_image(stream, suffix, file.grids[0], file.style)
+        elif file.ros_map and suffix in ros.YAML_SUFFIXES:
+            ros.write_map(file.path, file.grids[0], file.ros_map)
+        else:
+            values = file.grids if file.stacked else file.grids[0]
+            if suffix == ".npz":
+                write_arrays(file.path, {"grids": values})
             else:
-                np.save(stream, values)
-
-
-def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
-    with atomic_write(path) as stream:
-        np.savez_compressed(stream, **arrays)
+                write_array(file.path, values)

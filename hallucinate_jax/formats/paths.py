@@ -1,21 +1,36 @@
 """Finding input files, and writing output files whole or not at all."""
 
+import collections
 import contextlib
 import glob
 import json
 import os
-from collections.abc import Iterator
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from hallucinate_jax.errors import InputError
+import yaml
 
-SUFFIXES = (".png", ".npy", ".npz")
+from hallucinate_jax.errors import InputError, about
+
 PathLike = str | os.PathLike[str]
+_DAMAGED = (
+    OSError,
+    ValueError,
+    EOFError,
+    SyntaxError,
+    zipfile.BadZipFile,
+    zlib.error,
+    yaml.YAMLError,
+    tokenize.TokenError,
+)
 
 
-def find_files(pattern: PathLike) -> list[Path]:
-    """The grid files that a file, a folder (searched recursively) or a glob names, sorted."""
+def find_files(pattern: PathLike, suffixes: Sequence[str]) -> list[Path]:
+    """A file, or those with one of `suffixes` in a folder (at any depth) or a glob, sorted."""
     path = Path(pattern).expanduser()
     if path.is_file():
         return [path]
@@ -27,10 +42,39 @@ def find_files(pattern: PathLike) -> list[Path]:
         glob.glob(os.path.join(glob.escape(match), "**"), recursive=True) for match in matches
     ]
     files = {Path(name) for names in [matches, *inside] for name in names}
-    files = {file for file in files if file.suffix.lower() in SUFFIXES and file.is_file()}
+    files = {file for file in files if file.suffix.lower() in suffixes and file.is_file()}
     if not files:
-        raise InputError(f"{pattern}: holds no {', '.join(SUFFIXES)} file; check the path")
+        raise InputError(f"{pattern}: holds no {', '.join(suffixes)} file; check the path")
     return sorted(files)
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Reports whatever goes wrong while reading `path` as an InputError that names it."""
+    with about(path):
+        try:
+            yield
+        except InputError:
+            raise
+        except KeyError as error:
+            raise InputError(f"has no field {error}; check that it is the right file") from None
+        except _DAMAGED as error:
+            cause = " ".join(str(error).split(". ")[0].split())[:200]
+            raise InputError(f"cannot be read ({cause}); save or copy it again") from None
+
+
+def refuse_overwriting(sources: Iterable[Path], targets: Sequence[Path]) -> None:
+    def identity(path: Path) -> tuple[int, int]:
+        status = path.stat()
+        return status.st_dev, status.st_ino
+
+    inputs = set(map(identity, sources))
+    uses = collections.Counter(map(os.path.abspath, targets))
+    for target in targets:
+        if target.exists() and identity(target) in inputs:
+            raise InputError(f"{target}: is an input and would be overwritten; write elsewhere")
+        if uses[os.path.abspath(target)] > 1:
+            raise InputError(f"{target}: two outputs would have this name; rename one")
 
 
 @contextlib.contextmanager

@@ -11,16 +11,16 @@ _PARTS_PER_CALL = (1, 8)
 
 
 def batched(function: Callable[..., Any], part_size: int) -> Callable[..., Any]:
-    """Wraps function(variables, grids, key) for NumPy grids [N, ...] and NumPy results.
+    """Wraps function(variables, grids[, key]) for NumPy grids [N, ...] and NumPy results.
 
     Each call works through parts of `part_size` grids, whose activations stay in the cache.
-    All parts get the seed's one key, or None, so a sample does not depend on its place.
+    All parts get the seed's one key, so a sample does not depend on its place.
     """
 
     @jax.jit
     def call(variables: Any, parts: jax.Array, seed: Any) -> Any:
-        key = None if seed is None else jax.random.key(seed)
-        results = jax.lax.map(lambda grids: function(variables, grids, key), parts)
+        keys = [] if seed is None else [jax.random.key(seed)]
+        results = jax.lax.map(lambda grids: function(variables, grids, *keys), parts)
         return jax.tree.map(lambda array: array.reshape(-1, *array.shape[2:]), results)
 
     def run_all(variables: Any, grids: np.ndarray, seed: int | None = None) -> Any:

@@ -1,20 +1,29 @@
 """Scoring a model or another tool's predictions beside the fills that need no training."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from hallucinate_jax.errors import InputError
-from hallucinate_jax.evaluation.metrics import Scores, hidden_bits, score, top_k_scores
+from hallucinate_jax.evaluation.metrics import (
+    Scores,
+    calibration_error,
+    hidden_bits,
+    score,
+    top_k_scores,
+)
 from hallucinate_jax.evaluation.tables import format_table
-from hallucinate_jax.formats.grid_files import array_names, read_stack, read_tests
+from hallucinate_jax.formats.arrays import array_names
+from hallucinate_jax.formats.cases import read_tests
+from hallucinate_jax.formats.grid_files import SUFFIXES, read_stack
 from hallucinate_jax.formats.paths import write_json
-from hallucinate_jax.grids import UNKNOWN, Cases, Legend, fill_unknown, format_shape
+from hallucinate_jax.grids import UNKNOWN, Cases, fill_unknown, format_shape
 from hallucinate_jax.inference import storage
 from hallucinate_jax.inference.model import Model, load
+from hallucinate_jax.legends import Legend
 from hallucinate_jax.methods import classical
 from hallucinate_jax.methods.interface import WHOLE
 
@@ -31,6 +40,14 @@ class Comparison(NamedTuple):
         return format_table(f"{name}: {self.cases} {kind}", self.scores)
 
 
+def _score_grids(grids: np.ndarray, cases: Cases, classes: int) -> Scores:
+    """The scores of a fill that ranks no other class than its own."""
+    scores = score(grids, cases, classes)
+    if classes > 2 and cases.hidden.any():
+        scores["top1"] = float((grids == cases.truth)[cases.hidden].mean())
+    return scores
+
+
 def compare(
     rows: Mapping[str, Scores], cases: Cases, classes: int, retrieval: storage.Retrieval | None
 ) -> Comparison:
@@ -45,8 +62,8 @@ def compare(
         )
     if retrieval and retrieval.prior.shape[1:] == cases.observed.shape[1:]:
         mean = classical.mean_of_prior(cases.observed, retrieval.prior)
-        scores[classical.MEAN_OF_PRIOR] = score(mean, cases, classes)
-        scores[classical.RETRIEVAL] = score(
+        scores[classical.MEAN_OF_PRIOR] = _score_grids(mean, cases, classes)
+        scores[classical.RETRIEVAL] = _score_grids(
             classical.retrieval(cases.observed, *retrieval), cases, classes
         )
     return Comparison(len(cases.truth), cases.synthetic, scores)
@@ -71,6 +88,7 @@ def score_model(model: Model, cases: Cases, denoise: bool = False) -> dict[str, 
             raw = score(grids, cases, classes)
             rows[name] |= {f"raw_{key}": raw[key] for key in raw if "unobserved" not in key}
         rows[name]["hidden_bits"] = hidden_bits(hidden, cases)
+        rows[name]["calibration_error"] = calibration_error(hidden, cases)
     cells = max(1, int((cases.truth != UNKNOWN).sum()))
     for name, likelihoods in model.log_likelihoods(cases.truth).items():
         rows[name]["bits_per_cell"] = -float(likelihoods.sum()) / cells / math.log(2)
@@ -78,15 +96,23 @@ def score_model(model: Model, cases: Cases, denoise: bool = False) -> dict[str, 
 
 
 def evaluate(
-    source: Path, test: str, *, legend: str = "", denoise: bool = False, beside: Path | None = None
+    source: Path,
+    test: str,
+    *,
+    legend: str = "",
+    denoise: bool = False,
+    beside: Path | None = None,
+    ensemble: Sequence[Path] = (),
 ) -> dict[str, Comparison]:
     """Scores a model, or files of predicted grids, on each test file.
 
     The model of the workdir `beside` joins predictions in their table, with its retrieval.
     """
     predicted, workdir = (None, source) if _is_model(source) else (source, beside)
-    model = load(workdir) if workdir else None
-    retrieval = storage.find_retrieval(workdir) if workdir else None
+    if ensemble and not workdir:
+        raise InputError("--ensemble: adds models to MODEL or to --beside; name one of those")
+    model = load(workdir, *ensemble) if workdir else None
+    retrieval = storage.find_retrieval(storage.model_file(workdir)) if workdir else None
     if model:
         classes = len(model.classes)
         tests = read_tests(test, classes, len(model.shape))
@@ -104,9 +130,7 @@ def evaluate(
             allowed = classes if model or classes == 2 else UNKNOWN
             grids = _read_predictions(predicted, Legend(allowed, legend, "--legend"), cases)
             grids = grids if denoise else fill_unknown(cases.observed, grids)
-            rows["predictions"] = score(grids, cases, classes)
-            if classes > 2 and cases.hidden.any():
-                rows["predictions"]["top1"] = float((grids == cases.truth)[cases.hidden].mean())
+            rows["predictions"] = _score_grids(grids, cases, classes)
         if model:
             rows |= score_model(model, cases, denoise)
         comparisons[name] = compare(rows, cases, classes, retrieval)
@@ -114,9 +138,10 @@ def evaluate(
 
 
 def _is_model(source: Path) -> bool:
-    if source.is_dir():
-        return any((source / name).exists() for name in (storage.MODEL_FILE, "checkpoints"))
-    return source.is_file() and "header" in array_names(source)
+    if source.is_file():
+        return source.suffix.lower() not in SUFFIXES or "header" in array_names(source)
+    is_workdir = any((source / name).exists() for name in (storage.MODEL_FILE, "checkpoints"))
+    return is_workdir or str(source) in storage.BUNDLED
 
 
 def _read_predictions(source: Path, legend: Legend, cases: Cases) -> np.ndarray:

@@ -1,81 +1,159 @@
 """Completing files and folders."""
 
 import collections
-import os
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from hallucinate_jax import legends
 from hallucinate_jax.errors import InputError, about
-from hallucinate_jax.evaluation.pictures import save_picture
-from hallucinate_jax.formats.grid_files import GridFile, read_file, write_arrays, write_file
-from hallucinate_jax.formats.paths import SUFFIXES, find_files, relative_paths
-from hallucinate_jax.inference.model import INPUT_KEYS, Model
+from hallucinate_jax.evaluation import pictures
+from hallucinate_jax.formats import grid_files, ros
+from hallucinate_jax.formats.arrays import write_array, write_arrays
+from hallucinate_jax.formats.grid_files import GridFile
+from hallucinate_jax.formats.images import ImageStyle
+from hallucinate_jax.formats.paths import refuse_overwriting, relative_paths
+from hallucinate_jax.inference import request
+from hallucinate_jax.inference.bands import VALUES_PER_BAND
+from hallucinate_jax.inference.completion import Completion
+from hallucinate_jax.inference.model import Model
 from hallucinate_jax.label_sets import class_ids
 
-_PROBABILITIES_PER_CALL = 2**24
+
+class _Job(NamedTuple):
+    """An input's own values under its output's path, and its class ids."""
+
+    file: GridFile
+    given: request.Request
+
+
+@dataclasses.dataclass(frozen=True)
+class Extras:
+    """What to write beside each output."""
+
+    probabilities: bool = False
+    entropy: bool = False
+    guessed: bool = False
+    heat_maps: Sequence[str] = ()
+
+    def paths(self, file: GridFile) -> dict[str, Path]:
+        mask = "png" if not file.stacked and file.grids.ndim == 3 else "npy"
+        endings = {
+            "probabilities": self.probabilities and "probabilities.npy",
+            "entropy": self.entropy and "entropy.npy",
+            "guessed": self.guessed and f"guessed.{mask}",
+            "heat": self.heat_maps and "heat.npz",
+            "heat picture": self.heat_maps and "heat.png",
+        }
+        return {kind: file.path.with_suffix(f".{end}") for kind, end in endings.items() if end}
 
 
 def complete_files(
     model: Model,
     inputs: Sequence[str],
     output: Path,
+    extras: Extras,
     *,
     preview: Path | None = None,
-    heat_maps: Sequence[str] = (),
     legend: str = "",
+    keep_values: bool = False,
+    cell_size: float | None = None,
+    as_blocks: bool = False,
+    fill: Path | None = None,
+    protected: Sequence[Path] = (),
     **options: Any,
 ) -> list[Path]:
     """Completes every file that `inputs` name, and returns the paths written.
 
-    With `heat_maps`, those classes' probabilities go beside each output, as arrays and as a
-    picture. All inputs are read and checked before the first output is written.
+    All inputs are read and checked before the first output is written.
     """
-    labels = class_ids(heat_maps, model.classes)
-    sources = list(dict.fromkeys(path for pattern in inputs for path in find_files(pattern)))
+    labels = class_ids(extras.heat_maps, model.classes)
+    if keep_values and as_blocks:
+        raise InputError("--keep_values and --as_blocks do not go together; leave one out")
+    sources = list(dict.fromkeys(path for each in inputs for path in grid_files.find_grids(each)))
     targets = _targets(sources, output)
-    written = targets + [path for target in targets if labels for path in _heat_paths(target)]
-    written += [preview] if preview else []
-    _refuse_overwriting(sources, written)
-
     meaning = model.spec.legend(legend, "--legend")
-    by_size: dict[tuple[int, ...], list[GridFile]] = collections.defaultdict(list)
-    for source, target in zip(sources, targets, strict=True):
-        file = read_file(source, meaning, len(model.shape), INPUT_KEYS)
-        # A legend changes the ids, to which the palette belongs.
-        palette = None if legend else file.palette
-        by_size[file.grids.shape].append(file._replace(path=target, palette=palette))
+    files = [
+        grid_files.read_values(path, len(model.shape), grid_files.OBSERVED_KEYS) for path in sources
+    ]
+    request.refuse_black_and_white(files, meaning)
 
-    for files in by_size.values():
-        at_once = max(1, _PROBABILITIES_PER_CALL // len(model.classes) // files[0].grids.size)
-        for start in range(0, len(files), at_once):
-            _complete_group(model, files[start : start + at_once], heat_maps, **options)
-    if preview:
-        grids = np.concatenate([file.grids for file in next(iter(by_size.values()))])
-        save_picture(model.draw(grids, heat_maps, **options), preview)
+    groups: dict[Any, list[_Job]] = collections.defaultdict(list)
+    written = []
+    for file, target in zip(files, targets, strict=True):
+        given = request.from_file(model.spec, file, meaning, cell_size, as_blocks)
+        given.reach_in_cells(options.get("reach"))
+        ros_map = file.ros_map or (ros.new_map(given.cell_size) if given.cell_size else None)
+        job = _Job(file._replace(path=target, ros_map=ros_map), given)
+        written += [*grid_files.check_writable(job.file), *extras.paths(job.file).values()]
+        groups[given.grids.shape, given[2:]].append(job)
+    masks = {key: request.read_mask(fill, key[0]) for key in groups if fill}
+    written += [preview] if preview else []
+    images = [file.ros_map.image for file in files if file.ros_map]
+    refuse_overwriting([*sources, *images, *protected, *filter(None, [fill])], written)
+
+    for key, jobs in groups.items():
+        at_once = max(1, VALUES_PER_BAND // len(model.classes) // jobs[0].given.grids.size)
+        for start in range(0, len(jobs), at_once):
+            part = jobs[start : start + at_once]
+            grids = np.concatenate([job.given.grids for job in part])
+            small_preview = preview and grids[0].size * len(model.classes) <= VALUES_PER_BAND
+            result = model.complete(
+                part[0].given._replace(grids=grids, stacked=True),
+                fill=np.concatenate([masks[key]] * len(part)) if fill else None,
+                probabilities=bool(
+                    extras.probabilities or extras.entropy or labels or small_preview
+                ),
+                **options,
+            )
+            for job, *own in zip(
+                part, *(np.split(each, len(part)) for each in result), strict=True
+            ):
+                _write_grids(job, own[0], meaning, keep_values)
+                _write_extras(model, job, Completion(*own), extras)
+            if preview:
+                _draw(model, grids, result, labels, preview)
+                preview = None
     return written
 
 
-def _complete_group(
-    model: Model, files: list[GridFile], heat_maps: Sequence[str], **options: Any
+def _write_grids(job: _Job, grids: np.ndarray, legend: legends.Legend, keep_values: bool) -> None:
+    file, suffix = job.file, job.file.path.suffix.lower()
+    # In a ROS array 0 is free, so class ids there would mean the opposite of what they should.
+    keep_values |= legend.text == legends.ROS and suffix in (".npy", ".npz")
+    if keep_values and suffix not in ros.YAML_SUFFIXES:
+        grids = legend.restore(grids, file.grids)
+    elif file.style.palette and legend.text:
+        colours = np.resize(np.reshape(file.style.palette, (-1, 3)), (256, 3))
+        file = file._replace(
+            style=file.style._replace(palette=legend.recolour(colours).ravel().tolist())
+        )
+    grid_files.write_file(file._replace(grids=grids))
+
+
+def _write_extras(model: Model, job: _Job, result: Completion, extras: Extras) -> None:
+    own = result if job.file.stacked else Completion(*(array[0] for array in result))
+    labels = class_ids(extras.heat_maps, model.classes)
+    for kind, path in extras.paths(job.file).items():
+        if kind == "heat":
+            write_arrays(path, {model.classes[c]: own.probabilities[..., c] for c in labels})
+        elif kind == "heat picture":
+            _draw(model, job.given.grids, result, labels, path)
+        elif path.suffix == ".png":
+            grid_files.write_file(GridFile(path, result.guessed, style=ImageStyle("1")))
+        else:
+            write_array(path, getattr(own, kind))
+
+
+def _draw(
+    model: Model, grids: np.ndarray, result: Completion, labels: list[int], path: Path
 ) -> None:
-    """Completes files of one size together, and writes each to its path."""
-    completion = model.complete(np.concatenate([file.grids for file in files]), **options)
-    results = (np.split(array, len(files)) for array in completion)
-    for file, grids, probabilities in zip(files, *results, strict=True):
-        write_file(file._replace(grids=grids))
-        if heat_maps:
-            arrays, picture = _heat_paths(file.path)
-            own = probabilities if file.stacked else probabilities[0]
-            labels = class_ids(heat_maps, model.classes)
-            write_arrays(arrays, {model.classes[label]: own[..., label] for label in labels})
-            save_picture(model.draw(file.grids, heat_maps, **options), picture)
-
-
-def _heat_paths(target: Path) -> tuple[Path, Path]:
-    return target.with_suffix(".heat.npz"), target.with_suffix(".heat.png")
+    rows = pictures.example_rows(len(grids))
+    shown = pictures.Shown(grids[rows], result.probabilities[rows], result.grid[rows])
+    pictures.save_picture(pictures.completion_picture(shown, model.spec.labels, labels), path)
 
 
 def _targets(sources: list[Path], output: Path) -> list[Path]:
@@ -83,22 +161,9 @@ def _targets(sources: list[Path], output: Path) -> list[Path]:
     if not output.suffix or output.is_dir():
         return [output / path for path in relative_paths(sources)]
     with about(f"--output={output}"):
-        if output.suffix.lower() not in SUFFIXES:
-            raise InputError(f"name a {', '.join(SUFFIXES)} file, or a folder with no suffix")
+        if output.suffix.lower() not in grid_files.SUFFIXES:
+            suffixes = ", ".join(grid_files.SUFFIXES)
+            raise InputError(f"name a {suffixes} file, or a folder with no suffix")
         if len(sources) > 1:
             raise InputError(f"is one file, but there are {len(sources)} inputs; name a folder")
     return [output]
-
-
-def _refuse_overwriting(sources: list[Path], targets: list[Path]) -> None:
-    def identity(path: Path) -> tuple[int, int]:
-        status = path.stat()
-        return status.st_dev, status.st_ino
-
-    inputs = set(map(identity, sources))
-    uses = collections.Counter(map(os.path.abspath, targets))
-    for target in targets:
-        if target.exists() and identity(target) in inputs:
-            raise InputError(f"{target}: is an input and would be overwritten; write elsewhere")
-        if uses[os.path.abspath(target)] > 1:
-            raise InputError(f"{target}: two outputs would have this name; rename one")

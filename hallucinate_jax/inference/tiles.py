@@ -3,47 +3,65 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from hallucinate_jax.grids import UNKNOWN
+from hallucinate_jax.inference.bands import VALUES_PER_BAND, Band
 
-_TILES_PER_CALL = 256
+Predict = Callable[[np.ndarray], np.ndarray]
 
 
 def predict_in_tiles(
-    predict: Callable[[np.ndarray], np.ndarray],
-    grids: np.ndarray,
-    tile: Sequence[int],
-    classes: int,
-) -> np.ndarray:
-    """Probabilities [N, *space, K], blended from tiles that overlap by at least a half.
+    predict: Predict, grids: np.ndarray, tile: Sequence[int], classes: int
+) -> Iterator[Band]:
+    """The probabilities of grids [N, *space], blended from tiles that overlap by at least a half.
 
     A grid smaller than a tile is centred among unknown cells.
     """
     space = grids.shape[1:]
     if space == tuple(tile):
-        return predict(grids)
+        yield Band(0, predict(grids))
+        return
     spare = np.maximum(np.subtract(tile, space), 0)
-    padding = [(0, 0), *zip(spare // 2, spare - spare // 2, strict=True)]
-    padded = np.pad(grids, padding, constant_values=UNKNOWN)
-    spans = [_spans(length, side) for length, side in zip(padded.shape[1:], tile, strict=True)]
-    places = itertools.product(range(len(grids)), *spans)
+    before = spare // 2
+    if spare.any():
+        padding = [(0, 0), *zip(before, spare - before, strict=True)]
+        grids = np.pad(grids, padding, constant_values=UNKNOWN)
+    rows, *others = map(_spans, grids.shape[1:], tile)
+    across = list(itertools.product(range(len(grids)), *others))
+    at_once = max(1, VALUES_PER_BAND // (math.prod(tile) * classes))
+    places = ((grid, span, *rest) for span in rows for grid, *rest in across)
+    predicted = _predict_each(predict, (grids[place] for place in places), at_once)
     # Weights fall to almost nothing at a tile's edge, so that no seam shows.
     weight = functools.reduce(np.multiply.outer, [np.hanning(side + 2)[1:-1] for side in tile])
-    weight = weight[..., None].astype(np.float32)
+    weight = np.repeat(weight[..., None].astype(np.float32), classes, axis=-1)
 
-    total = np.zeros((*padded.shape, classes), np.float32)
-    while group := list(itertools.islice(places, _TILES_PER_CALL)):
-        predicted = predict(np.stack([padded[place] for place in group]))
-        for place, probabilities in zip(group, predicted, strict=True):
-            total[place] += weight * probabilities
-    total = total[:, *map(slice, spare // 2, spare // 2 + space)]
-    total /= total.sum(axis=-1, keepdims=True)
-    return total
+    total = np.zeros((len(grids), tile[0], *grids.shape[2:], classes), np.float32)
+    for span, stop in zip(rows, [*(span.start for span in rows[1:]), None], strict=True):
+        for (grid, *rest), probabilities in zip(across, predicted, strict=False):
+            total[grid, :, *rest] += weight * probabilities
+        finished = tile[0] if stop is None else stop - span.start
+        band = total[:, :finished][:, *map(slice, before, before + space)]
+        yield Band(span.start, band / (band @ np.ones((classes, 1), np.float32)))
+        total = np.roll(total, -finished, axis=1)
+        total[:, -finished:] = 0
+
+
+def _predict_each(
+    predict: Predict, tiles: Iterable[np.ndarray], at_once: int
+) -> Iterator[np.ndarray]:
+    """Equal tiles, such as a map's many blank ones, are predicted once in each group."""
+    tiles = iter(tiles)
+    while group := list(itertools.islice(tiles, at_once)):
+        keys = [tile.tobytes() for tile in group]
+        distinct = dict(zip(keys, group, strict=True))
+        results = dict(zip(distinct, predict(np.stack(list(distinct.values()))), strict=True))
+        yield from (results[key] for key in keys)
 
 
 def _spans(length: int, side: int) -> list[slice]:
-    starts = np.linspace(0, length - side, math.ceil(2 * (length - side) / side) + 1)
-    return [slice(start, start + side) for start in starts.round().astype(int)]
+    count = min(math.ceil(2 * (length - side) / side), length - side) + 1
+    starts = np.linspace(0, length - side, count).round().astype(int).tolist()
+    return [slice(start, start + side) for start in starts]

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from hallucinate_jax.grids import UNKNOWN, Cases, fill_unknown
-from hallucinate_jax.methods.preselection import mean_of_best
+from hallucinate_jax.methods.preselection import best_matches
 
 # Their names in score tables.
 UNTRAINED = NEAREST_CELL, MEAN_OF_PRIOR, RETRIEVAL = "nearest cell", "mean of prior", "retrieval"
@@ -38,11 +38,23 @@ def class_nearness(cases: Cases, classes: int) -> np.ndarray:
     return np.concatenate(rankings)
 
 
+def _majority(grids: np.ndarray) -> np.ndarray:
+    """The commonest known class of each cell of [N, *space], with ties to the lowest."""
+    labels = [0, 1] if grids.max() <= 1 else sorted({0, *np.unique(grids).tolist()} - {UNKNOWN})
+    return np.take(
+        labels,
+        np.argmax([(grids == label).sum(axis=0, dtype=np.uint32) for label in labels], axis=0),
+    )
+
+
 def mean_of_prior(observed: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    """Fills every grid with the class that most two-class priors have in each cell."""
-    return fill_unknown(observed, 2 * prior.sum(axis=0, dtype=np.uint32) > len(prior))
+    """Fills every grid with the class that most priors have in each cell."""
+    return fill_unknown(observed, _majority(prior))
 
 
 def retrieval(observed: np.ndarray, prior: np.ndarray, count: int) -> np.ndarray:
     """Fills each grid with the majority of the `count` priors that match it best."""
-    return fill_unknown(observed, mean_of_best(observed, prior, count) > 0.5)
+    matches = best_matches(observed, prior, count)
+    return np.stack(
+        [mean_of_prior(grid, prior[rows]) for grid, rows in zip(observed, matches, strict=True)]
+    )

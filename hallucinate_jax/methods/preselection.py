@@ -1,4 +1,4 @@
-"""Exact search for the priors that best match a partial two-class grid.
+"""Exact search for the priors that best match a partial grid.
 
 Grids are packed 32 cells to a word, so one AND and one bit count compare 32 cells.
 Shape legend: N observed grids, M priors, W words per grid.
@@ -13,6 +13,7 @@ import numpy as np
 from hallucinate_jax.grids import UNKNOWN
 
 _GRIDS_PER_CALL = 64
+_SCORES_AT_ONCE = 2**25
 # A block of priors stays in the cache while every grid of a call is compared with it.
 _PRIORS_PER_BLOCK = 64
 _WORDS_PER_PASS = 128
@@ -31,25 +32,55 @@ def best_matches(observed: np.ndarray, prior: np.ndarray, count: int) -> np.ndar
 
     The mean is over the classes that the grid shows. Ties go to the earlier prior.
     """
-    words = pack(prior)
-    passes = -(-words.shape[1] // _WORDS_PER_PASS)
-    words = np.pad(words, [(0, -len(prior) % _PRIORS_PER_BLOCK), (0, 0)])
-    blocks = words.reshape(-1, _PRIORS_PER_BLOCK, passes, words.shape[1] // passes)
-    device_blocks = jnp.asarray(blocks.transpose(0, 2, 3, 1))
-    shown = np.stack([pack(observed == 0), pack(observed == 1)])
-    shown = np.pad(shown, [(0, 0), (0, -len(observed) % _GRIDS_PER_CALL), (0, 0)])
-    matches = [
-        _best_matches(chunk, device_blocks, len(prior), min(count, len(prior)))
-        for chunk in np.split(shown, shown.shape[1] // _GRIDS_PER_CALL, axis=1)
-    ]
+    count = min(count, len(prior))
+    if prior.max() <= 1 and ((observed <= 1) | (observed == UNKNOWN)).all():
+        # With two classes, one pass gives the IoU of both.
+        blocks = _blocks(prior)
+        matches = [
+            _best(_scores(call, blocks, True), len(prior), count) for call in _calls(observed, 1)
+        ]
+    else:
+        parts = np.array_split(observed, -(-len(observed) * len(prior) // _SCORES_AT_ONCE))
+        matches = [
+            _best(_summed_scores(part, prior), len(prior), count) for part in parts if len(part)
+        ]
     return np.concatenate(matches)[: len(observed)]
 
 
-@functools.partial(
-    jax.jit, static_argnums=(2, 3), compiler_options={"xla_cpu_prefer_vector_width": 512}
-)
-def _best_matches(shown: jax.Array, blocks: jax.Array, priors: int, count: int) -> jax.Array:
-    """shown is [2 classes, N, W]; blocks is [blocks, passes, words of a pass, priors]."""
+def _summed_scores(observed: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    total = np.zeros((len(observed), len(prior)), np.float32)
+    for label in np.setdiff1d(observed, UNKNOWN):
+        shows = (observed == label).reshape(len(observed), -1).any(axis=1)
+        blocks = _blocks(prior == label)
+        scores = [_scores(call, blocks, False) for call in _calls(observed[shows], label)]
+        total[shows] += np.concatenate(scores)[: shows.sum(), : len(prior)]
+    return total
+
+
+def _blocks(masks: np.ndarray) -> jax.Array:
+    """Priors' masks as [blocks, passes, words of a pass, priors]."""
+    words = pack(masks)
+    passes = -(-words.shape[1] // _WORDS_PER_PASS)
+    words = np.pad(words, [(0, -len(masks) % _PRIORS_PER_BLOCK), (0, 0)])
+    blocks = words.reshape(-1, _PRIORS_PER_BLOCK, passes, words.shape[1] // passes)
+    return jnp.asarray(blocks.transpose(0, 2, 3, 1))
+
+
+def _calls(observed: np.ndarray, label: int) -> list[np.ndarray]:
+    """The known cells of other classes and those of this one, as [2, N, W] for each call."""
+    shown = np.stack([pack((observed != label) & (observed != UNKNOWN)), pack(observed == label)])
+    shown = np.pad(shown, [(0, 0), (0, -len(observed) % _GRIDS_PER_CALL), (0, 0)])
+    return np.split(shown, shown.shape[1] // _GRIDS_PER_CALL, axis=1)
+
+
+@functools.partial(jax.jit, static_argnums=(1, 2))
+def _best(scores: jax.Array, priors: int, count: int) -> jax.Array:
+    return jax.lax.top_k(scores[:, :priors], count)[1]
+
+
+@functools.partial(jax.jit, static_argnums=2, compiler_options={"xla_cpu_prefer_vector_width": 512})
+def _scores(shown: jax.Array, blocks: jax.Array, add_other: bool) -> jax.Array:
+    """Each grid's IoU with each prior in one class, and perhaps in the rest too: [N, M]."""
     passes, words = blocks.shape[1:3]
     zeros, ones = jax.lax.population_count(shown).sum(axis=2, keepdims=True).astype(jnp.float32)
     shown = shown.reshape(2, -1, passes, words).transpose(2, 0, 1, 3)
@@ -70,20 +101,16 @@ def _best_matches(shown: jax.Array, blocks: jax.Array, priors: int, count: int) 
         right = (both >> 16).sum(axis=0).astype(jnp.float32)
         # A class that the grid does not show adds 0 for every prior.
         iou_of_ones = right / jnp.maximum(ones + wrong, 1)
-        return iou_of_ones + (zeros - wrong) / jnp.maximum(zeros + ones - right, 1)
+        iou_of_zeros = (zeros - wrong) / jnp.maximum(zeros + ones - right, 1)
+        return iou_of_ones + iou_of_zeros if add_other else iou_of_ones
 
-    all_scores = jax.lax.map(scores, blocks).swapaxes(0, 1).reshape(len(ones), -1)
-    return jax.lax.top_k(all_scores[:, :priors], count)[1]
-
-
-def mean_of_best(observed: np.ndarray, prior: np.ndarray, count: int) -> np.ndarray:
-    """The share of each grid's best matches that have class 1, cell by cell: [N, *space]."""
-    matches = best_matches(observed, prior, count)
-    votes = np.stack([prior[rows].sum(axis=0, dtype=np.uint16) for rows in matches])
-    return votes / np.float32(matches.shape[1])
+    return jax.lax.map(scores, blocks).swapaxes(0, 1).reshape(len(ones), -1)
 
 
 def preselect(observed: np.ndarray, prior: np.ndarray, count: int) -> np.ndarray:
     """The pre-selection targets: known only where all of a grid's best matches agree."""
-    mean = mean_of_best(observed, prior, count)
-    return np.where((mean == 0) | (mean == 1), mean.astype(np.uint8), np.uint8(UNKNOWN))
+    targets = np.empty_like(observed)
+    for target, rows in zip(targets, best_matches(observed, prior, count), strict=True):
+        best = prior[rows]
+        target[:] = np.where((best == best[0]).all(axis=0), best[0], UNKNOWN)
+    return targets

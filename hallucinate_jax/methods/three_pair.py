@@ -38,8 +38,6 @@ class ThreePair(Inputs):
     simulated_share: float
 
     def build(self, network: Mapping[str, Any], classes: int) -> Method:
-        if classes != 2 and self.preselection_weight:
-            raise InputError(f"data.classes: pre-selection needs 2 classes, not {classes}")
         if not self.weights:
             raise InputError("method: all three loss weights are 0; raise one of them")
         unet = UNet(Levels(**network), logit_count(classes))
@@ -104,9 +102,7 @@ class ThreePair(Inputs):
         if self.preselection_weight:
             candidates = examples.prior[: self.preselect_from]
             observed["preselected"] = preselect(examples.observed, candidates, self.preselect_count)
-        if self.masked_prior_weight and self.simulated_share:
-            if examples.prior_scans is None:
-                raise InputError("method.simulated_share: this data.world scans no priors; use 0")
+        if self.masked_prior_weight and self.simulated_share and examples.prior_scans is not None:
             prior["scans"] = grouped(examples.prior_scans)
         return {"observed": observed, "prior": prior}
 
@@ -133,7 +129,7 @@ class ThreePair(Inputs):
         if self.masked_prior_weight:
             unknown = jnp.repeat(seen["grids"] == UNKNOWN, self.priors_per_mask, axis=0)
             masked = jnp.where(unknown, UNKNOWN, priors["grids"])
-            if self.simulated_share:
+            if "scans" in priors:
                 simulated = choose_grids(keys[4], self.simulated_share, masked)
                 masked = jnp.where(simulated, priors["scans"], masked)
             inputs["prior"] = self.add_noise(keys[5], masked, classes)

@@ -1,6 +1,6 @@
 """A whole run: load the data, train or resume, score, and leave the results in a workdir."""
 
-import dataclasses
+import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -9,15 +9,15 @@ from tensorboardX import SummaryWriter
 from tqdm.auto import tqdm
 
 from hallucinate_jax.config import check_config
-from hallucinate_jax.data.dataset import Dataset
 from hallucinate_jax.data.worlds import load_data
 from hallucinate_jax.errors import InputError
 from hallucinate_jax.evaluation.pictures import save_picture
 from hallucinate_jax.formats.paths import PathLike
-from hallucinate_jax.grids import Cases
+from hallucinate_jax.grids import Cases, Examples, format_shape
 from hallucinate_jax.inference import storage
 from hallucinate_jax.inference.comparison import Comparison, compare, save_comparisons, score_model
 from hallucinate_jax.inference.model import Model, load
+from hallucinate_jax.methods.catalogue import build_method
 from hallucinate_jax.methods.interface import WHOLE
 from hallucinate_jax.training import checkpoints, loop, record
 from hallucinate_jax.training.recipe import Recipe
@@ -26,39 +26,42 @@ from hallucinate_jax.training.step import TrainState
 METRICS_FILE = "metrics.json"
 
 
-def check(config: ConfigDict) -> tuple[storage.ModelSpec, Recipe]:
-    """What a config asks for, or an InputError. This is quick, since it reads no data."""
+def check(config: ConfigDict) -> Recipe:
+    """Raises an InputError for bad settings. This is quick, since it reads no data."""
     settings = config.to_dict()
     check_config(settings)
-    spec = storage.ModelSpec.from_config(settings)
-    spec.build()
-    return spec, Recipe(**settings["train"])
+    build_method(settings["method"], settings["network"], classes=2)
+    return Recipe(**settings["train"])
 
 
 def train_and_evaluate(config: ConfigDict, workdir: PathLike) -> dict[str, Comparison]:
     """Trains, or resumes the run in `workdir`, and returns the scores of each set of cases."""
     settings = config.to_dict()
     folder = Path(workdir).expanduser()
-    spec, recipe = check(config)
+    recipe = check(config)
     record.check_unused(folder)
 
-    dataset, cases = load_data(settings["data"], config.seed)
-    spec = dataclasses.replace(spec, shape=dataset.examples.prior.shape[1:])
+    examples, cases, labels, cell_size = load_data(settings["data"], config.seed)
+    spec = storage.ModelSpec.from_config(settings, labels, examples.prior.shape[1:], cell_size)
+    tqdm.write(
+        f"Training on {len(spec.shape)}-D grids of {format_shape(spec.shape)} in "
+        f"{len(spec.classes)} classes: {len(examples.prior):,} complete, "
+        f"{len(examples.observed):,} partial."
+    )
     if done := checkpoints.latest_step(folder):
-        record.check_resumable(folder, settings, dataset, done)
+        record.check_resumable(folder, settings, examples, done)
     # Scores on disk always belong to the config and weights beside them.
     (folder / METRICS_FILE).unlink(missing_ok=True)
-    record.write_record(folder, settings, dataset)
+    record.write_record(folder, settings, examples)
     retrieval = None
     if "retrieval" in config:
-        retrieval = storage.Retrieval(
-            dataset.examples.prior[: config.retrieval.priors], config.retrieval.matches
-        )
+        priors = _distinct(examples.prior[: config.retrieval.priors])
+        retrieval = storage.Retrieval(priors, config.retrieval.matches)
         storage.save_retrieval(folder / storage.RETRIEVAL_FILE, retrieval)
 
     with SummaryWriter(str(folder / "tensorboard"), purge_step=done + 1) as writer:
         try:
-            _train(spec, dataset, recipe, config.seed, folder, writer)
+            _train(spec, examples, recipe, config.seed, folder, writer)
         except loop.Diverged as error:
             if good := checkpoints.latest_step(folder):
                 raise InputError(
@@ -69,9 +72,15 @@ def train_and_evaluate(config: ConfigDict, workdir: PathLike) -> dict[str, Compa
         return _evaluate(load(folder), cases, retrieval, folder, writer, recipe.steps)
 
 
+def _distinct(grids: np.ndarray) -> np.ndarray:
+    """Without repeats, which would all be retrieved together."""
+    rows = {hashlib.sha1(grid.data).digest(): row for row, grid in enumerate(grids)}
+    return grids if len(rows) == len(grids) else grids[list(rows.values())]
+
+
 def _train(
     spec: storage.ModelSpec,
-    dataset: Dataset,
+    examples: Examples,
     recipe: Recipe,
     seed: int,
     folder: Path,
@@ -95,7 +104,7 @@ def _train(
             save_model(first)
         if done == recipe.steps:
             return
-        progress = loop.train(method, method.tables(dataset.examples), recipe, seed, first)
+        progress = loop.train(method, method.tables(examples), recipe, seed, first)
         seconds = record.training_seconds(folder) if done else 0.0
         with tqdm(
             desc="training", total=recipe.steps, initial=done, unit="step", mininterval=1

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from hallucinate_jax.config import flatten
-from hallucinate_jax.data.dataset import Dataset
 from hallucinate_jax.errors import InputError
-from hallucinate_jax.formats.grid_files import reading
-from hallucinate_jax.formats.paths import write_json
+from hallucinate_jax.formats.paths import reading, write_json
+from hallucinate_jax.grids import Examples
 from hallucinate_jax.inference.storage import FORMAT_VERSION, check_version
 
 CONFIG_FILE = "config.json"
@@ -20,8 +19,8 @@ _PATHS = ("data.prior", "data.observed", "data.test")
 _FREE_TO_CHANGE = {"train.steps", "train.checkpoint_every", *_PATHS}
 
 
-def _fingerprint(dataset: Dataset) -> str:
-    arrays = (grids for grids in dataset.examples if grids is not None)
+def _fingerprint(examples: Examples) -> str:
+    arrays = (grids for grids in examples if grids is not None)
     return "-".join(f"{zlib.crc32(grids.data):08x}" for grids in arrays)
 
 
@@ -50,7 +49,9 @@ def has_config(workdir: Path, config: Mapping[str, Any]) -> bool:
     return _read_record(workdir)["config"] == json.loads(json.dumps(config))
 
 
-def check_resumable(workdir: Path, config: Mapping[str, Any], dataset: Dataset, step: int) -> None:
+def check_resumable(
+    workdir: Path, config: Mapping[str, Any], examples: Examples, step: int
+) -> None:
     """Refuses to continue, from `step`, a run that had other settings or other data."""
     record = _read_record(workdir)
     before, now = (
@@ -61,7 +62,7 @@ def check_resumable(workdir: Path, config: Mapping[str, Any], dataset: Dataset, 
         for field in sorted((before.keys() | now.keys()) - _FREE_TO_CHANGE)
         if before.get(field) != now.get(field)
     ]
-    if not changes and record["data_fingerprint"] != _fingerprint(dataset):
+    if not changes and record["data_fingerprint"] != _fingerprint(examples):
         paths = ", ".join(f"{field}={before[field]!r}" for field in _PATHS if field in before)
         changes.append(f"other data ({paths})")
     if now["train.steps"] < step:
@@ -73,8 +74,8 @@ def check_resumable(workdir: Path, config: Mapping[str, Any], dataset: Dataset, 
         )
 
 
-def write_record(workdir: Path, config: Mapping[str, Any], dataset: Dataset) -> None:
-    record = {"format_version": FORMAT_VERSION, "data_fingerprint": _fingerprint(dataset)}
+def write_record(workdir: Path, config: Mapping[str, Any], examples: Examples) -> None:
+    record = {"format_version": FORMAT_VERSION, "data_fingerprint": _fingerprint(examples)}
     write_json(workdir / CONFIG_FILE, {**record, "config": config})
 
 

@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 from hallucinate_jax.config import call_config_file, load_config
 from hallucinate_jax.errors import InputError, about
 from hallucinate_jax.evaluation.summary import Run, Summary, summarise
-from hallucinate_jax.formats.grid_files import reading
+from hallucinate_jax.formats.paths import reading
 from hallucinate_jax.training import record
 from hallucinate_jax.training.experiment import METRICS_FILE, check, train_and_evaluate
 

@@ -1,0 +1,34 @@
+"""Your own grids, in 2-D or 3-D and with any classes, by three-pair training.
+
+    python -m hallucinate_jax.main --config=configs/custom.py --config.data.prior=COMPLETE
+    ... --config.data.observed=PARTIAL   # without it, occlusion is simulated
+
+Empty `classes` and `shape`, and a `cell_size` of 0, are found from the data.
+docs/configs.md describes the variants and fields.
+"""
+
+from hallucinate_jax.configs import road
+from ml_collections import ConfigDict
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    config = road.get_config(variant)
+    config.data = dict(
+        world="custom",
+        classes=(),
+        prior="",
+        observed="",
+        test="",
+        prior_legend="",
+        observed_legend="",
+        validation_share=0.1,
+        shape=(),
+        cell_size=0.0,
+        prior_count=20_000,
+        occlusions=("boxes", "cones", "rays"),
+        see_through="",
+    )
+    config.retrieval.update(matches=8, priors=5_000)
+    if "simulated_share" in config.method:
+        config.method.update(preselect_count=8, preselect_from=5_000, simulated_share=1.0)
+    return config

@@ -1,0 +1,94 @@
+"""Training one run, or a sweep of many."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from hallucinate_jax.commands.parsing import Parser, path, print_tables
+from hallucinate_jax.errors import InputError
+
+
+def _parse_with_overrides(
+    parser: Parser, arguments: Sequence[str]
+) -> tuple[argparse.Namespace, dict[str, str]]:
+    """The parser's own options, and the text of each --config.FIELD."""
+    fields = {word.split("=")[0] for word in arguments if word.startswith("--config.")}
+    for field in fields:
+        parser.add_argument(field, dest=field, help=argparse.SUPPRESS)
+    options, strays = parser.parse_known_args(arguments)
+    if strays:
+        fix = "--help lists the commands, and --config.FIELD=VALUE sets a field"
+        if strays[0].startswith(("config", "workdir")):
+            fix = f"write --{strays[0]}"
+        raise InputError(f"unexpected argument {strays[0]!r}; {fix}")
+
+    from absl import logging
+
+    # Orbax reports every save at length.
+    logging.set_verbosity(logging.ERROR)
+    return options, {field.removeprefix("--config."): getattr(options, field) for field in fields}
+
+
+def _default_workdir(config: str) -> Path:
+    return Path("runs", Path(config).name.replace(".py", "").replace(":", "_"))
+
+
+def train(arguments: Sequence[str]) -> None:
+    parser = Parser(
+        "",
+        "Trains a model, or resumes, and scores it. Each command has its own --help.",
+        "%(prog)s --config=FILE[:VARIANT] [--workdir=DIR] [--config.FIELD=VALUE ...]\n"
+        "       %(prog)s complete MODEL INPUT... --output=PATH\n"
+        "       %(prog)s evaluate MODEL --test=PATH\n"
+        "       %(prog)s export MODEL --output=FILE\n"
+        "       %(prog)s prepare KIND INPUT --output=DIR\n"
+        "       %(prog)s sweep FILE[:VARIANT] [--workdir=DIR] [--config.FIELD=VALUE ...]",
+    )
+    parser.add_argument("--config", metavar="FILE[:VARIANT]", help="such as configs/road.py")
+    parser.add_argument("--workdir", metavar="DIR", help="default: runs/FILE_VARIANT")
+    options, overrides = _parse_with_overrides(parser, arguments)
+    if not options.config:
+        parser.error("--config is missing, such as --config=configs/road.py")
+
+    from hallucinate_jax.config import load_config
+
+    config = load_config(options.config, overrides)
+    workdir = options.workdir or _default_workdir(options.config)
+
+    from hallucinate_jax.training.experiment import train_and_evaluate
+
+    if comparisons := train_and_evaluate(config, workdir):
+        print_tables(comparisons)
+        print(f"\nThe model, its scores and example pictures are in {workdir}.")
+    else:
+        print(f"The model is in {workdir}. No data was held out, so it has not been scored.")
+
+
+def _share(text: str) -> tuple[int, int]:
+    part, _, parts = text.partition("/")
+    if not (part.isdecimal() and parts.isdecimal() and 1 <= int(part) <= int(parts)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a share such as 1/4 or 4/4")
+    return int(part), int(parts)
+
+
+def sweep(arguments: Sequence[str]) -> None:
+    parser = Parser("sweep", "Runs a file's trials and tabulates their scores over seeds.")
+    parser.add_argument("file", metavar="FILE[:VARIANT]", help="such as configs/sweeps/methods.py")
+    parser.add_argument("--workdir", type=path, metavar="DIR", help="default: runs/FILE_VARIANT")
+    parser.add_argument("--share", type=_share, default="1/1", metavar="K/N", help="run a part")
+    options, overrides = _parse_with_overrides(parser, arguments)
+    workdir = options.workdir or _default_workdir(options.file)
+
+    import jax
+
+    from hallucinate_jax.training.sweep import load_trials, run_sweep
+
+    trials = load_trials(options.file, overrides)
+    # Trials that differ in their seed run the same programs.
+    jax.config.update("jax_compilation_cache_dir", str(workdir / ".compiled"))
+    summary, unfinished, failures = run_sweep(trials, workdir, options.share)
+    print(summary.markdown())
+    print(f"{len(trials) - unfinished} of {len(trials)} trials are finished, in {workdir}.")
+    if failures:
+        folder, cause = next(iter(failures.items()))
+        raise InputError(f"{len(failures)} of the trials failed, first {folder}: {cause}")

@@ -1,0 +1,91 @@
+"""TensorFlow Datasets on the local disk, read and written without TensorFlow or a network."""
+
+import contextlib
+import io
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hallucinate_jax.errors import InputError, optional_module
+
+PREFIX = "tfds:"
+_VERSION, _SPLIT = "1.0.0", "train"
+
+
+def read_feature(name: str, keys: Sequence[str]) -> Iterator[np.ndarray]:
+    """Each example's array from `tfds:DATASET[:FEATURE[:SPLIT]]`.
+
+    DATASET is a folder, or a name in TFDS's data folder. FEATURE defaults to the only one or the
+    first of `keys`, and SPLIT to the only one or `train`.
+    """
+    dataset, feature, split = (*name.removeprefix(PREFIX).split(":", 2), "", "")[:3]
+    tfds = optional_module("tensorflow_datasets", "tfds")
+    builder = tfds.builder_from_directory(_folder(dataset))
+    if builder.info.file_format != tfds.core.FileFormat.ARRAY_RECORD:
+        raise InputError("needs TensorFlow to be read; prepare it with file_format='array_record'")
+    features, splits = list(builder.info.features), list(builder.info.splits)
+    chosen = [feature] if feature else keys if features[1:] else features
+    chosen = [key for key in chosen if key in features]
+    if not chosen:
+        raise InputError(f"has the features {features}; name one, as in {PREFIX}DATASET:FEATURE")
+    split = split or (_SPLIT if splits[1:] else splits[0])
+    if split.partition("[")[0] not in splits:
+        raise InputError(f"has the splits {splits}; name one, as in {PREFIX}DATASET:FEATURE:SPLIT")
+    is_image = isinstance(builder.info.features[chosen[0]], tfds.features.Image)
+    for example in builder.as_data_source(split):
+        values = np.asarray(example[chosen[0]])
+        if is_image and values.shape[-1] > 1:
+            raise InputError(f"{chosen[0]!r} is a colour picture; name a feature of class ids")
+        yield values[..., 0] if is_image else values
+
+
+def _folder(dataset: str) -> Path:
+    folder = Path(dataset).expanduser()
+    if not folder.is_dir():
+        folder = (
+            Path(os.environ.get("TFDS_DATA_DIR", "~/tensorflow_datasets")).expanduser() / dataset
+        )
+    found = sorted(path.parent for path in folder.rglob("dataset_info.json"))
+    if not dataset or not found:
+        raise InputError(f"no prepared dataset is in {folder}; nothing is downloaded")
+    if found[1:]:
+        raise InputError(f"names {len(found)} datasets; name one, such as {PREFIX}{found[-1]}")
+    return found[0]
+
+
+def write_dataset(folder: Path, name: str, features: Mapping[str, np.ndarray]) -> None:
+    """Writes `folder/name/VERSION` with an example for each row of the features, in order."""
+    tfds = optional_module("tensorflow_datasets", "tfds")
+    tfds.disable_progress_bar()
+    kinds = {
+        key: tfds.features.Tensor(shape=grids.shape[1:], dtype=np.uint8, encoding="zlib")
+        for key, grids in features.items()
+    }
+    dataset_name = name
+
+    class Builder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore
+        name, VERSION = dataset_name, _VERSION
+
+        def _info(self) -> Any:
+            return tfds.core.DatasetInfo(
+                builder=self,
+                description="Grids of class ids, with 255 for unknown.",
+                features=tfds.features.FeaturesDict(kinds),
+                disable_shuffling=True,
+            )
+
+        def _split_generators(self, _: Any) -> Any:
+            return {_SPLIT: self._generate_examples()}
+
+        def _generate_examples(self) -> Any:
+            rows = zip(*features.values(), strict=True)
+            return enumerate(dict(zip(features, row, strict=True)) for row in rows)
+
+    # It prints that it is downloading, which it is not.
+    with contextlib.redirect_stdout(io.StringIO()):
+        Builder(data_dir=folder, file_format="array_record").download_and_prepare(
+            download_config=tfds.download.DownloadConfig(try_download_gcs=False)
+        )

@@ -1,0 +1,76 @@
+"""From probabilities to a completed grid: which cells change, and which stay as they were."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage, special
+
+from hallucinate_jax.errors import InputError
+from hallucinate_jax.grids import UNKNOWN
+from hallucinate_jax.inference.bands import VALUES_PER_BAND, Band
+
+
+class Completion(NamedTuple):
+    """A completed grid or batch.
+
+    Attributes:
+        grid: Class ids [..., *space] as uint8, with 255 where a cell stays unknown.
+        probabilities: [..., *space, K] as float32. It is empty if they were not asked for.
+        guessed: True where `grid` differs from the input.
+    """
+
+    grid: np.ndarray
+    probabilities: np.ndarray
+    guessed: np.ndarray
+
+    @property
+    def entropy(self) -> np.ndarray:
+        """Each cell's uncertainty in bits, from 0 to log2 K."""
+        if not self.probabilities.size:
+            raise InputError("entropy: needs probabilities; leave out probabilities=False")
+        return special.entr(self.probabilities).sum(axis=-1) / np.float32(math.log(2))
+
+
+def near_known(grids: np.ndarray, cells: float) -> np.ndarray:
+    """True within so many cells of a known one, for grids [N, *space]."""
+    near = np.zeros(grids.shape, bool)
+    margin = math.ceil(min(cells, grids.shape[1]))
+    step = max(VALUES_PER_BAND // 4 // grids[0, 0].size, 4 * margin, 1)
+    for grid, result in zip(grids, near, strict=True):
+        for start in range(0, len(grid), step):
+            first = max(0, start - margin)
+            unknown = grid[first : start + step + margin] == UNKNOWN
+            if not unknown.all():
+                distances = ndimage.distance_transform_edt(unknown)[start - first :][:step]
+                result[start : start + step] = distances <= cells * (1 + 1e-9)
+    return near
+
+
+def _likeliest(probabilities: np.ndarray) -> np.ndarray:
+    if probabilities.shape[-1] == 2:
+        # Ten times faster than argmax along so short an axis.
+        return probabilities[..., 1] > probabilities[..., 0]
+    return probabilities.argmax(axis=-1)
+
+
+def decide(
+    grids: np.ndarray,
+    bands: Iterable[Band],
+    may_change: np.ndarray,
+    confidence: float,
+    out: Completion,
+) -> None:
+    """Fills `out`. A known cell that may not change is given all of the probability."""
+    for band in bands:
+        at = (slice(None), band.rows)
+        probabilities, changes = band.probabilities, may_change[at]
+        if confidence:
+            changes = changes & (probabilities.max(axis=-1) >= confidence)
+        out.grid[at] = np.where(changes, _likeliest(probabilities), grids[at])
+        out.guessed[at] = out.grid[at] != grids[at]
+        if classes := out.probabilities.shape[-1]:
+            certain = (grids[at] != UNKNOWN) & ~may_change[at]
+            one_hot = np.eye(UNKNOWN + 1, classes, dtype=np.float32).take(grids[at], axis=0)
+            out.probabilities[at] = np.where(certain[..., None], one_hot, probabilities)

@@ -1,0 +1,1 @@
+"""Turning public data sets, as downloaded, into grids to train on."""

@@ -1,0 +1,194 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from hallucinate_jax.main import run
+from hallucinate_jax.prepare.cityscapes import LABELS
+
+ROAD, PAVEMENT, SKY, CAR = 7, 8, 23, 26
+# The centres of a grid's cells in the vehicle's frame.
+AHEAD, LEFT = np.meshgrid(36.75 - np.arange(64) / 2, 15.75 - np.arange(64) / 2, indexing="ij")
+
+
+@pytest.fixture(autouse=True)
+def _in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def ground(x, y):
+    """A road with a side street to the left, and a car-labelled patch on it."""
+    ids = np.where((np.abs(y + 1) < 3) | ((y > 0) & (np.abs(x - 18) < 3)), ROAD, PAVEMENT)
+    return np.where((np.abs(x - 12) < 2) & (np.abs(y + 2) < 1), CAR, ids).astype(np.uint8)
+
+
+def assert_shows_the_ground(path, least_known=0.3):
+    grid = np.asarray(Image.open(path))
+    expected = np.select([ground(AHEAD, LEFT) == ROAD, ground(AHEAD, LEFT) == CAR], [1, 255], 0)
+    assert (grid != 255).mean() > least_known
+    assert (grid == expected)[grid != 255].all()
+    assert (grid[expected == 255] == 255).all()
+
+
+def render(fx, fy, u0, v0, baseline, x=0, y=0, z=1.65, roll=0, pitch=0, yaw=0):
+    """Label ids and disparity of flat ground. Pitch is down, yaw left and roll right side down."""
+    forward = np.array([np.cos(pitch) * np.cos(yaw), np.cos(pitch) * np.sin(yaw), -np.sin(pitch)])
+    level_right = np.array([np.sin(yaw), -np.cos(yaw), 0])
+    right = np.cos(roll) * level_right + np.sin(roll) * np.cross(forward, level_right)
+    v, u = np.indices((400, 640))[..., None]
+    rays = forward + (u - u0) / fx * right + (v - v0) / fy * np.cross(forward, right)
+    depth = z / np.maximum(-rays[..., 2], 1e-9)
+    ids = np.where(depth < 200, ground(x + depth * rays[..., 0], y + depth * rays[..., 1]), SKY)
+    return ids.astype(np.uint8), np.where(depth < 200, fx * baseline / depth, 0)
+
+
+def save(path, values):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(values) if isinstance(values, str) else Image.fromarray(values).save(path)
+
+
+def save_cityscapes(name, coding="labelIds", **pose):
+    intrinsic = dict(fx=700, fy=760, u0=330, v0=120)
+    extrinsic = dict(baseline=0.4, x=0, y=0, z=1.3, roll=0, pitch=0, yaw=0) | pose
+    ids, disparity = render(**intrinsic, **extrinsic)
+    train_ids = np.select([ids == ROAD, ids == PAVEMENT, ids == CAR], [0, 1, 13], 10).astype(
+        np.uint8
+    )
+    labels = {
+        "labelIds": ids,
+        "labelTrainIds": train_ids,
+        "instanceIds": np.where(ids == CAR, np.uint16(26004), ids),
+        "color": LABELS.palette()[train_ids],
+    }
+    save(f"root/gtFine/train/ulm/{name}_gtFine_{coding}.png", labels[coding])
+    stored = np.where(disparity > 0, np.round(disparity * 256 + 1), 0).astype(np.uint16)
+    save(f"root/more/disparity/train/ulm/{name}_disparity.png", stored)
+    camera = json.dumps(dict(intrinsic=intrinsic, extrinsic=extrinsic))
+    save(f"root/camera/train/ulm/{name}_camera.json", camera)
+
+
+def test_cityscapes_frames_land_on_their_cells_in_any_pose_and_coding():
+    save_cityscapes("ulm_0_1")
+    save_cityscapes("ulm_0_2", "labelTrainIds", pitch=0.06, x=1.7, y=0.6)
+    save_cityscapes("ulm_0_3", "instanceIds", yaw=0.15, roll=0.05, z=2)
+    save_cityscapes("ulm_0_4", "color", pitch=-0.03, yaw=-0.1, roll=-0.04, x=-1, y=-0.8)
+    assert run(["prepare", "cityscapes", "root", "--output=out"]) == 0
+    assert sorted(path.name for path in Path("out").glob("*.png")) == [
+        f"ulm_0_{n}.png" for n in "1234"
+    ]
+    for path in Path("out").glob("*.png"):
+        assert_shows_the_ground(path)
+    assert Image.open("out.preview.png").mode == "RGB"
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda: next(Path().rglob("b_camera.json")).unlink(), "1 of 2 frames have no *_camera"),
+        (lambda: next(Path().rglob("b_camera.json")).write_text("{}"), "has no field 'intrinsic'"),
+        (lambda: Image.new("L", (640, 400)).save(next(Path().rglob("b_disp*"))), "not a 16-bit"),
+    ],
+)
+def test_a_bad_frame_is_named_and_leaves_no_output(capsys, damage, message):
+    save_cityscapes("a")
+    save_cityscapes("b")
+    damage()
+    assert run(["prepare", "cityscapes", "root", "--output=out"]) == 2
+    assert message in capsys.readouterr().err
+    assert [path.name for path in Path().iterdir()] == ["root"]
+
+
+def test_kitti_frames_land_on_their_cells():
+    ids, disparity = render(721.5, 721.5, 309.6, 172.9, 0.54)
+    save("root/training/semantic/000007_10.png", ids)
+    save("root/training/disp_occ_0/000007_10.png", np.round(disparity * 256).astype(np.uint16))
+    rows = [
+        f"P_rect_0{n}: 7.215e+02 0 309.6 {721.5 * x} 0 721.5 172.9 0 0 0 1 0"
+        for n, x in ((2, 0.06), (3, -0.48))
+    ]
+    for split in ("training", "testing"):
+        save(
+            f"root/{split}/calib_cam_to_cam/000007.txt",
+            "\n".join(["calib_time: 09-Jan-2012 13:57:47", *rows]),
+        )
+    assert run(["prepare", "kitti", "root", "--output=out"]) == 0
+    assert_shows_the_ground("out/000007_10.png")
+
+
+def test_lidar_points_land_on_their_cells_under_a_canopy(rng):
+    points = rng.uniform((-10, -30, 0, 0), (50, 30, 1, 1), (200_000, 4)).astype("<f4")
+    ids = ground(*points[:, :2].T)
+    labels = np.select([ids == ROAD, ids == CAR], [40, 10 + (5 << 16)], 48).astype("<u4")
+    canopy = rng.random(len(points)) < 0.7
+    points[:, 2], labels[canopy] = np.where(canopy, 3, -1.73), 70
+    for folder, name, array in (("velodyne", "0.bin", points), ("labels", "0.label", labels)):
+        Path("root/08", folder).mkdir(parents=True)
+        array.tofile(Path("root/08", folder, name))
+    assert run(["prepare", "semantickitti", "root", "--output=out"]) == 0
+    assert_shows_the_ground("out/08_0.png", 0.9)
+
+
+@pytest.mark.parametrize("white", [np.True_, np.uint8(1), np.uint8(255), np.uint16(65535)])
+def test_aerial_masks_keep_their_size_in_metres(white):
+    mask = np.zeros((500, 1000), bool)
+    mask[:, 300:400] = True
+    save("mask.png", mask * white)
+    assert run(["prepare", "aerial", "mask.png", "--resolution=0.09", "--output=out"]) == 0
+    expected = np.broadcast_to((np.arange(180) >= 54) & (np.arange(180) < 72), (90, 180))
+    np.testing.assert_array_equal(Image.open("out/mask.png"), expected)
+
+
+def test_osm_roads_have_their_length_and_width():
+    east, north = 200 / (111_200 * np.cos(np.radians(60))), 100 / 111_200
+    places = [(10, 60), (10 + east, 60), (10, 60 + north), (10 + east, 60 + north)]
+    nodes = (f'<node id="{n + 1}" lon="{x:.7f}" lat="{y:.7f}"/>' for n, (x, y) in enumerate(places))
+    ways = [
+        ((1, 2, 99), {"highway": "primary", "width": "8 m"}),
+        ((2, 4), {"highway": "residential"}),
+        ((3, 4), {"highway": "footway"}),
+        ((1, 3), {"highway": "primary", "tunnel": "yes"}),
+    ]
+    text = "".join(nodes)
+    for number, (references, tags) in enumerate(ways, start=1):
+        text += f'<way id="{number}">' + "".join(f'<nd ref="{each}"/>' for each in references)
+        text += "".join(f'<tag k="{key}" v="{value}"/>' for key, value in tags.items()) + "</way>"
+    save("town.osm", f'<osm version="0.6">{text}</osm>')
+    assert run(["prepare", "osm", "town.osm", "--output=out"]) == 0
+    road = np.asarray(Image.open("out/town_000_000.png"), int)
+    assert road[:, 200].sum() == pytest.approx(16, abs=1)
+    assert road[100].sum() == pytest.approx(12, abs=1)
+    assert road[240].sum() == pytest.approx(400 + 16, abs=3)
+    assert road[100].argmax() > 400
+
+    bounds = f'<bounds minlon="10" maxlon="{10 + east / 2:.7f}" minlat="59.9999" maxlat="60.0005"/>'
+    save("town.osm", f'<osm version="0.6">{bounds}{text}</osm>')
+    assert run(["prepare", "osm", "town.osm", "--output=cut"]) == 0
+    cut = np.asarray(Image.open("cut/town_000_000.png"))
+    assert (cut == road)[cut != 255].all()
+    assert int((cut[240] != 255).sum()) == pytest.approx(200, abs=2)
+
+
+def test_the_road_papers_lists_are_read_from_renamed_folders():
+    save("data/partial/val/a_occ_map.png", np.uint8([[0, 1, 2, 3, 4]]))
+    save("data/Semantic_Occupancy_Grid_Multi_64/val/a_occ_map.png", np.uint8([[9] * 5]))
+    save("data/layouts/7.png", np.uint16([[0, 30000, 40000, 65535, 0]]))
+    save("data/val.csv", "\ufeffa,b,c,dataset/old_name/val/a_occ_map.png,e\r\n\r\n")
+    save("data/layouts.csv", "dataset/layouts/7.png\n")
+    assert run(["prepare", "road_paper", "data", "--output=out"]) == 0
+    assert np.load("out/val.npz")["observed"].tolist() == [[[1, 0, 0, 0, 255]]]
+    assert np.load("out/layouts.npz")["prior"].tolist() == [[[0, 0, 1, 1, 0]]]
+
+
+def test_a_real_scan_has_road_ahead_and_real_extracts_have_streets(real_data):
+    assert (
+        run(["prepare", "semantickitti", f"{real_data}/formats/semantickitti", "--output=a"]) == 0
+    )
+    assert (np.asarray(Image.open("a/000720.png"))[-4:, 24:30] == 1).all()
+    assert run(["prepare", "osm", f"{real_data}/formats/osm", "--output=b"]) == 0
+    assert (
+        0.05
+        < max((np.asarray(Image.open(path)) == 1).mean() for path in Path("b").glob("*.png"))
+        < 0.3
+    )
