@@ -7,13 +7,14 @@ run: .venv/installed
 	$(BIN)/python -m hallucinate_jax.main --config=configs/road.py
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	shellcheck launch/* .ci/run
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.train_step

@@ -26,7 +26,10 @@ class Cases(NamedTuple):
 
 
 class Examples(NamedTuple):
-    """Unpaired training grids, each [N, *space], and perhaps a simulated scan of each prior."""
+    """Unpaired training grids, each [N, *space], and perhaps a simulated scan of each prior.
+
+    The prior may be a stream: index and reshape it freely, and read it with `np.asarray`.
+    """
 
     prior: np.ndarray
     observed: np.ndarray

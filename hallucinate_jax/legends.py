@@ -20,7 +20,7 @@ _NAMED: dict[str, dict[int, int]] = {
     ROS: {-1: UNKNOWN, 100: 0} | {v: 1 if v < 20 else 0 if v > 65 else UNKNOWN for v in range(100)},
 }
 # What two-class files with these values most likely mean.
-_LIKELY = {
+_LIKELY: dict[str, set[float]] = {
     "128=unknown,255=1": {0, 128, 255},
     "127=unknown,255=1": {0, 127, 255},
     "65535=1": {0, 65535},
@@ -54,7 +54,7 @@ class Legend:
         self.pairs()
 
     def pairs(self) -> dict[float, int]:
-        pairs: dict[float, int] = {**_NAMED.get(self.text, {})}
+        pairs: dict[float, int] = dict(_NAMED.get(self.text, {}).items())
         if needed := max(set(pairs.values()) - {UNKNOWN}, default=0):
             if needed >= self.classes:
                 raise InputError(

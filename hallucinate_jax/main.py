@@ -1,5 +1,6 @@
 """The command line. Each command is one call into the library, imported when it is needed."""
 
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -26,9 +27,9 @@ def run(arguments: Sequence[str]) -> int:
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
-    except KeyboardInterrupt:
-        print("Interrupted. A run resumes from its last checkpoint.", file=sys.stderr)
-        return 130
+    except KeyboardInterrupt as stop:
+        print(str(stop) or "Interrupted. A run resumes from its last checkpoint.", file=sys.stderr)
+        return 128 + getattr(stop, "number", signal.SIGINT)
     return 0
 
 

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import jax
@@ -29,6 +33,58 @@ def tiny_config(**overrides):
     return load_config("configs/road.py", TINY_ROAD | named)
 
 
+def _smallest(config, *groups):
+    data = "shape=16,16 validation_share=0 prior_count=40"
+    train = "train.steps=24 train.batch_size=8 train.checkpoint_every=4 train.optimizer=adamw"
+    settings = [
+        *(f"data.{each}" for each in data.split()),
+        *train.split(),
+        *" ".join(groups).split(),
+    ]
+    return f"configs/{config}", dict(each.split("=") for each in settings)
+
+
+_UNET = "network.encoder=4,4 network.decoder=4 network.encoder_depth=1 network.decoder_depth=1"
+_ROAD = "data.towns=1 data.simulated_count=20"
+# A config and its fields for each method, as small as can be.
+EVERY_METHOD = {
+    "three_pair": _smallest("road.py", _UNET, _ROAD),
+    "aml": _smallest("road.py:aml", _UNET, _ROAD, "method.latent=4 method.prior_share=0.5"),
+    "two_step": _smallest("road.py:two_step", _UNET, _ROAD),
+    "gan": _smallest("road.py:gan", _UNET, _ROAD, "method.discriminator=4 method.pool_size=12"),
+    "masked": _smallest("labels.py:masked", _UNET, "data.scenes=3"),
+    "quadro": _smallest("labels.py", "data.scenes=3 network.features=4 network.depth=1"),
+}
+
+
+def start_run(method, workdir, *flags, environment=None):
+    """Trains one of EVERY_METHOD in a process of its own. All its output comes on stdout."""
+    config, fields = EVERY_METHOD[method]
+    command = [sys.executable, "-m", "hallucinate_jax.main", f"--config={config}"]
+    command += [
+        f"--workdir={workdir}",
+        *(f"--config.{name}={text}" for name, text in fields.items()),
+        *flags,
+    ]
+    environment = {**os.environ, "JAX_PLATFORMS": "cpu", **(environment or {})}
+    return subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=environment
+    )
+
+
+def wait_until(condition, process):
+    deadline = time.monotonic() + 200
+    while not condition():
+        assert process.poll() is None, process.stdout.read()
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
+
+
+def weights(workdir):
+    with np.load(workdir / "model.npz") as arrays:
+        return {name: arrays[name] for name in arrays if name != "header"}
+
+
 def partial_grids(rng, shape, classes=2, unknown=0.5):
     grids = rng.integers(classes, size=shape).astype(np.uint8)
     return np.where(rng.random(shape) < unknown, np.uint8(255), grids)
@@ -36,8 +92,13 @@ def partial_grids(rng, shape, classes=2, unknown=0.5):
 
 @pytest.fixture(scope="session", autouse=True)
 def _compile_each_program_once(tmp_path_factory):
-    jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.mktemp("xla")))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.3)
+    settings = {
+        "jax_compilation_cache_dir": str(tmp_path_factory.mktemp("xla")),
+        "jax_persistent_cache_min_compile_time_secs": 0.3,
+    }
+    for name, value in settings.items():
+        jax.config.update(name, value)
+        os.environ[name.upper()] = str(value)
 
 
 @pytest.fixture

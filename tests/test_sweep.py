@@ -49,12 +49,37 @@ def test_a_sweep_shares_its_trials_survives_failures_and_sums_up(tmp_path, monke
 
 
 @pytest.mark.parametrize("world", ["road", "shape"])
-def test_the_ablations_are_the_papers_six_over_three_seeds(world):
+def test_the_ablations_are_the_papers_six_over_five_seeds(world):
     trials = load_trials(f"configs/sweeps/ablations.py:{world}", {})
     pairs = ("observation", "preselection", "masked_prior")
     used = {tuple(trial.config.method[f"{pair}_weight"] > 0 for pair in pairs) for trial in trials}
-    assert len(trials) == 18
+    assert len(trials) == 30
     assert used == {(1, 1, 1), (0, 1, 1), (1, 0, 1), (1, 1, 0), (0, 1, 0), (0, 0, 1)}
+
+
+def test_a_dry_run_traces_every_trial_and_writes_nothing(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    fields = {name: text for name, text in TINY_ROAD.items() if name.startswith("data.")}
+    command = ["sweep", "configs/sweeps/methods.py", "--dry_run", "--seeds=3"]
+    command += [f"--config.{name}={text}" for name, text in fields.items()]
+    assert run(command) == 0
+    assert "All 15 trials are ready" in capsys.readouterr().out
+    assert run([*command, "--config.data.shape=24,24"]) == 2
+    assert "trial 'GAN': method.discriminator: needs grids of 32" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "count"),
+    [
+        ("methods.py:shape", 12),
+        ("loss_weights.py", 15),
+        ("hole_sizes.py", 6),
+        ("hole_sizes.py:coco_stuff", 6),
+    ],
+)
+def test_bundled_sweeps_expand(name, count):
+    assert len(load_trials(f"configs/sweeps/{name}", {})) == count
 
 
 def test_a_bad_field_is_refused_before_any_trial_runs():

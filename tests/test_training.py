@@ -1,27 +1,19 @@
 import json
-import os
 import re
 import shutil
-import subprocess
-import sys
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from conftest import TINY_ROAD, tiny_config
+from conftest import tiny_config, weights
 from PIL import Image
 
 from hallucinate_jax import InputError, train_and_evaluate
 from hallucinate_jax.methods.interface import Method, Objective, Outcome, Stage
 from hallucinate_jax.training import loop
-from hallucinate_jax.training.batches import draw_batches
+from hallucinate_jax.training.batches import draw_rows
 from hallucinate_jax.training.recipe import Recipe
-
-
-def weights(workdir):
-    with np.load(workdir / "model.npz") as arrays:
-        return {name: arrays[name] for name in arrays if name != "header"}
 
 
 @pytest.fixture
@@ -37,8 +29,8 @@ def test_a_run_learns_and_leaves_its_record(road_run):
     assert hidden["model"] > hidden["nearest cell"] + 0.015
     assert json.loads((road_run / "config.json").read_text())["config"]["train"]["steps"] == 150
     assert sorted(path.name for path in (road_run / "checkpoints").iterdir()) == ["128", "150"]
-    (events,) = (road_run / "tensorboard").iterdir()
-    assert b"train/masked_prior" in events.read_bytes()
+    events = [path.read_bytes() for path in sorted((road_run / "tensorboard").iterdir())]
+    assert [b"train/masked_prior" in each for each in events] == [True, True, True, False]
     assert Image.open(road_run / "examples.png").width > 1000
 
 
@@ -79,35 +71,20 @@ def test_another_programs_files_are_left_alone(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["{}"]
 
 
-def test_four_devices_agree_with_one(tmp_path):
-    fields = TINY_ROAD | {"train.steps": "3", "data.validation_share": "0"}
-    fields |= {"train.optimizer": "adam", "train.learning_rate": "1e-3"}
-    command = [sys.executable, "-m", "hallucinate_jax.main", "--config=configs/road.py"]
-    command += [f"--config.{name}={value}" for name, value in fields.items()]
-    runs = [
-        subprocess.Popen(
-            [*command, f"--workdir={count}"],
-            cwd=tmp_path,
-            env=os.environ | {"JAX_NUM_CPU_DEVICES": count, "JAX_PLATFORMS": "cpu"},
-        )
-        for count in "14"
-    ]
-    assert [run.wait() for run in runs] == [0, 0]
-    assert '\\"shape\\": [4]' in (tmp_path / "4/checkpoints/3/state/_sharding").read_text()
-    for name, expected in weights(tmp_path / "1").items():
-        np.testing.assert_allclose(weights(tmp_path / "4")[name], expected, atol=1e-4)
-
-
 def test_every_row_comes_once_an_epoch_whatever_the_calls():
-    tables = {"t": {"a": np.arange(10), "b": -np.arange(10)}}
-    whole = draw_batches(tables, 0, range(5), 4)["t"]
-    first, second = whole["a"].reshape(2, 10).tolist()
+    whole = draw_rows("t", 10, 0, range(5), 4)
+    first, second = whole.reshape(2, 10).tolist()
     assert sorted(first) == sorted(second) == list(range(10))
     assert first != second
-    np.testing.assert_array_equal(whole["b"], -whole["a"])
-    np.testing.assert_array_equal(
-        draw_batches(tables, 0, range(2, 4), 4)["t"]["a"], whole["a"][2:4]
-    )
+    np.testing.assert_array_equal(draw_rows("t", 10, 0, range(2, 4), 4), whole[2:4])
+
+
+@pytest.mark.parametrize(
+    ("taken", "end"), [((0, 0), 50), ((10, 0), 50), ((25, 0), 50), ((25, 3), 25)]
+)
+def test_a_longer_run_does_not_reopen_a_stage_that_has_ended(taken, end):
+    method = Method(None, None, (Stage((), 1), Stage((), 3)), None)
+    assert loop.stage_spans(method, 200, taken) == [range(end), range(end, 200)]
 
 
 def toy_run(*stages):

@@ -35,4 +35,4 @@ def get_sweep(world: str = "road") -> dict[str, Any]:
         elif len(pairs) == 2:
             fields["method.priors_per_mask"] = grids_per_mask
         trials[name] = (file, fields)
-    return dict(seeds=(0, 1, 2), trials=trials)
+    return dict(seeds=range(5), trials=trials)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from hallucinate_jax.commands.parsing import Parser, names, path, print_tables
+from hallucinate_jax.commands.parsing import Parser, local_path, names, path, print_tables
 
 _MODEL = "a workdir, an exported file, or the bundled `road` or `shape`"
 _EXTRAS = {
@@ -29,7 +29,7 @@ def complete(arguments: Sequence[str]) -> None:
     parser = Parser("complete", "Fills the unknown cells (255) of images, arrays and ROS maps.")
     parser.add_argument("model", metavar="MODEL", help=_MODEL)
     parser.add_argument("inputs", metavar="INPUT", nargs="+", help="files, folders or globs")
-    parser.add_argument("--output", required=True, type=path, help="a file, or a folder")
+    parser.add_argument("--output", required=True, type=local_path, help="a file, or a folder")
     _add_shared_options(parser)
     add = parser.add_argument
     add("--keep_values", action="store_true", help="write the legend's values, not class ids")
@@ -37,25 +37,31 @@ def complete(arguments: Sequence[str]) -> None:
     add("--as_blocks", action="store_true", help="label maps: write block matrices")
     add("--seed", type=int, help="PixelCNNs: sample instead of decoding greedily")
     add = parser.add_argument_group("what stays unknown").add_argument
-    add("--fill", type=path, metavar="MASK", help="fill only where this mask is not 0")
+    add("--fill", type=local_path, metavar="MASK", help="fill only where this mask is not 0")
     add(
         "--confidence", type=float, default=0.0, metavar="P", help="fill only from this probability"
     )
     add("--reach", type=float, metavar="METRES", help="fill only so near a known cell (ROS: 1)")
     add = parser.add_argument_group("what else to write").add_argument
-    add("--preview", type=path, metavar="PNG", help="some of the grids, in colour")
+    add("--preview", type=local_path, metavar="PNG", help="some of the grids, in colour")
     for extra, text in _EXTRAS.items():
         add(f"--{extra}", action="store_true", help=text)
     add("--heat_maps", type=names, default=(), metavar="CLASS,...", help="NAME.heat.npz and .png")
     options = vars(parser.parse_intermixed_args(arguments))
 
+    from hallucinate_jax.formats.buckets import is_remote
     from hallucinate_jax.inference.complete_files import Extras, complete_files
     from hallucinate_jax.inference.model import load
     from hallucinate_jax.inference.storage import model_file
 
     files = [model_file(each) for each in (options.pop("model"), *options.pop("ensemble"))]
     extras = Extras(**{name: options.pop(name) for name in (*_EXTRAS, "heat_maps")})
-    written = complete_files(load(*files), extras=extras, protected=files, **options)
+    written = complete_files(
+        load(*files),
+        extras=extras,
+        protected=[each for each in files if not is_remote(each)],
+        **options,
+    )
     print(f"Wrote {written[0]}" + (f" and {len(written) - 1} more." if written[1:] else "."))
 
 
@@ -91,4 +97,4 @@ def export(arguments: Sequence[str]) -> None:
     from hallucinate_jax.inference import storage
 
     storage.export(**vars(options))
-    print(f"Wrote {options.output} ({options.output.stat().st_size / 1e6:.1f} MB).")
+    print(f"Wrote {options.output}.")

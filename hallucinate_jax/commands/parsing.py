@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from hallucinate_jax.errors import InputError
+from hallucinate_jax.formats.buckets import as_path, is_remote
 
 
 class Parser(argparse.ArgumentParser):
@@ -18,11 +19,26 @@ class Parser(argparse.ArgumentParser):
 
 
 def path(text: str) -> Path:
-    return Path(text).expanduser()
+    try:
+        return as_path(text)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def local_path(text: str) -> Path:
+    if is_remote(text):
+        raise argparse.ArgumentTypeError(f"{text} is not on this machine; name a local path")
+    return as_path(text)
 
 
 def print_tables(comparisons: Mapping[str, Any]) -> None:
     print("\n\n".join(comparison.table(name) for name, comparison in comparisons.items()))
+
+
+def count(text: str) -> int:
+    if not text.strip().isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
 
 
 def names(text: str) -> list[str]:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from hallucinate_jax.commands.parsing import Parser, path
+from hallucinate_jax.commands.parsing import Parser, count, local_path
 from hallucinate_jax.errors import InputError
 
 
@@ -16,14 +16,8 @@ def _metres(text: str) -> float:
     return float(text)
 
 
-def _count(text: str) -> int:
-    if not text.strip().isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
-    return int(text)
-
-
 def _sizes(text: str) -> tuple[int, ...]:
-    return tuple(map(_count, text.replace("x", ",").split(",")))
+    return tuple(map(count, text.replace("x", ",").split(",")))
 
 
 _FLAGS: dict[str, dict[str, Any]] = {
@@ -36,7 +30,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     ),
     "blocks": dict(type=_sizes, default=(), metavar="ROWS,COLUMNS", help="write block matrices"),
     "shape": dict(type=_sizes, default=(24, 54, 24), metavar="H,L,W", help="voxels (24,54,24)"),
-    "views": dict(type=_count, default=10, help="scans of each mesh (10)"),
+    "views": dict(type=count, default=10, help="scans of each mesh (10)"),
     "noisy": dict(action="store_true", help="scan with the noisy camera"),
     "up": dict(choices=["x", "y", "z"], default="", help="the upward axis (OBJ: y, OFF: z)"),
     "rank": dict(type=int, choices=[2, 3], help="3 if each file is one 3-D grid"),
@@ -88,7 +82,9 @@ def prepare(arguments: Sequence[str]) -> None:
     function, flags, text = _KINDS[kind]
     parser = Parser(f"prepare {kind}", f"Makes {text}.")
     parser.add_argument("source", metavar="INPUT", help="a file, a folder or a quoted glob")
-    parser.add_argument("--output", required=True, type=path, metavar="DIR", help="a new folder")
+    parser.add_argument(
+        "--output", required=True, type=local_path, metavar="DIR", help="a new folder"
+    )
     for flag in flags:
         parser.add_argument(f"--{flag}", **_FLAGS[flag])
     options = vars(parser.parse_args(arguments[1:]))

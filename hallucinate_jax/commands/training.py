@@ -4,8 +4,9 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from hallucinate_jax.commands.parsing import Parser, path, print_tables
+from hallucinate_jax.commands.parsing import Parser, count, path, print_tables
 from hallucinate_jax.errors import InputError
+from hallucinate_jax.formats.buckets import is_remote
 
 
 def _parse_with_overrides(
@@ -46,7 +47,13 @@ def train(arguments: Sequence[str]) -> None:
     )
     parser.add_argument("--config", metavar="FILE[:VARIANT]", help="such as configs/road.py")
     parser.add_argument("--workdir", metavar="DIR", help="default: runs/FILE_VARIANT")
+    add = parser.add_argument_group("one run on several hosts").add_argument
+    add("--distributed", action="store_true", help="find the others from the TPU pod or Slurm")
+    add("--coordinator", default="", metavar="HOST:PORT", help="or meet them at the first process")
+    add("--process", type=_share, metavar="K/N", help="with --coordinator: which one this is")
     options, overrides = _parse_with_overrides(parser, arguments)
+    if bool(options.coordinator) != bool(options.process):
+        parser.error("--coordinator and --process go together")
     if not options.config:
         parser.error("--config is missing, such as --config=configs/road.py")
 
@@ -55,12 +62,15 @@ def train(arguments: Sequence[str]) -> None:
     config = load_config(options.config, overrides)
     workdir = options.workdir or _default_workdir(options.config)
 
+    from hallucinate_jax.training import hosts
     from hallucinate_jax.training.experiment import train_and_evaluate
 
+    if options.distributed or options.process:
+        hosts.join(options.coordinator, options.process)
     if comparisons := train_and_evaluate(config, workdir):
         print_tables(comparisons)
         print(f"\nThe model, its scores and example pictures are in {workdir}.")
-    else:
+    elif hosts.is_first():
         print(f"The model is in {workdir}. No data was held out, so it has not been scored.")
 
 
@@ -76,16 +86,22 @@ def sweep(arguments: Sequence[str]) -> None:
     parser.add_argument("file", metavar="FILE[:VARIANT]", help="such as configs/sweeps/methods.py")
     parser.add_argument("--workdir", type=path, metavar="DIR", help="default: runs/FILE_VARIANT")
     parser.add_argument("--share", type=_share, default="1/1", metavar="K/N", help="run a part")
+    parser.add_argument("--seeds", type=count, metavar="N", help="0 to N - 1, not the file's")
+    parser.add_argument("--dry_run", action="store_true", help="only build and trace every trial")
     options, overrides = _parse_with_overrides(parser, arguments)
     workdir = options.workdir or _default_workdir(options.file)
 
     import jax
 
-    from hallucinate_jax.training.sweep import load_trials, run_sweep
+    from hallucinate_jax.training.sweep import dry_run, load_trials, run_sweep
 
-    trials = load_trials(options.file, overrides)
+    trials = load_trials(options.file, overrides, options.seeds)
+    if options.dry_run:
+        dry_run(trials)
+        return print(f"All {len(trials)} trials are ready to run.")
     # Trials that differ in their seed run the same programs.
-    jax.config.update("jax_compilation_cache_dir", str(workdir / ".compiled"))
+    if not jax.config.values["jax_compilation_cache_dir"] and not is_remote(workdir):
+        jax.config.update("jax_compilation_cache_dir", str(workdir / ".compiled"))
     summary, unfinished, failures = run_sweep(trials, workdir, options.share)
     print(summary.markdown())
     print(f"{len(trials) - unfinished} of {len(trials)} trials are finished, in {workdir}.")

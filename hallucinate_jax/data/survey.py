@@ -78,7 +78,7 @@ def _shape(
 
 
 def _classes(sources: Mapping[str, Sequence[GridFile]], data: Mapping[str, Any]) -> tuple[str]:
-    table = Path(data["prior"]).expanduser() / CLASSES_FILE
+    table = Path(str(data["prior"])).expanduser() / CLASSES_FILE
     if table.is_file():
         return (str(table),)
     found = np.zeros(UNKNOWN + 1, bool)

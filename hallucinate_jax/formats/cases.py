@@ -5,8 +5,9 @@ from pathlib import Path
 from hallucinate_jax.errors import InputError
 from hallucinate_jax.formats import tfds
 from hallucinate_jax.formats.arrays import array_names, read_array
+from hallucinate_jax.formats.buckets import PathLike
 from hallucinate_jax.formats.grid_files import read_stack
-from hallucinate_jax.formats.paths import PathLike, find_files, reading, relative_paths
+from hallucinate_jax.formats.paths import find_files, reading, relative_paths
 from hallucinate_jax.grids import UNKNOWN, Cases, format_shape
 from hallucinate_jax.legends import Legend
 
@@ -16,8 +17,8 @@ _KEYS = ("observed", "truth")
 def read_tests(pattern: PathLike, classes: int, rank: int | None = None) -> dict[str, Cases]:
     """The cases of each test file. A single file is called `test`; several go by their names."""
     if str(pattern).startswith(tfds.PREFIX):
-        dataset, _, split = str(pattern).removeprefix(tfds.PREFIX).partition(":")
-        sources = [f"{tfds.PREFIX}{dataset}:{key}:{split.lstrip(':')}" for key in _KEYS]
+        dataset, *rest = tfds.split_name(str(pattern))
+        sources = [f"{tfds.PREFIX}{dataset}:{key}:{rest[1] or rest[0]}" for key in _KEYS]
         return {"test": _read(pattern, sources, classes, rank)}
     paths = find_files(pattern, (".npz",))
     names = [path.with_suffix("").as_posix() for path in relative_paths(paths)]

@@ -9,8 +9,9 @@ import numpy as np
 from hallucinate_jax.errors import InputError, about
 from hallucinate_jax.formats import ros, tfds
 from hallucinate_jax.formats.arrays import read_array, write_array, write_arrays
+from hallucinate_jax.formats.buckets import PathLike, fetched
 from hallucinate_jax.formats.images import IMAGE_SUFFIXES, ImageStyle, read_image, write_image
-from hallucinate_jax.formats.paths import PathLike, atomic_write, find_files, reading
+from hallucinate_jax.formats.paths import atomic_write, find_files, reading
 from hallucinate_jax.grids import as_batch, format_shape
 from hallucinate_jax.legends import Legend
 
@@ -35,11 +36,22 @@ class GridFile(NamedTuple):
             return self._replace(grids=legend.apply(self.grids))
 
 
+class InMemory(NamedTuple):
+    """Grids that were read already, standing in for the path of this name."""
+
+    name: str
+    file: GridFile
+
+    def __str__(self) -> str:
+        return self.name
+
+
 def find_grids(pattern: PathLike) -> list[Path]:
     """The grid files under a file, folder or glob. A ROS map's YAML stands for its image."""
-    files = find_files(pattern, SUFFIXES)
-    if Path(pattern).expanduser().is_file():
-        return files
+    local = fetched(pattern)
+    if local.is_file():
+        return [local]
+    files = find_files(local, SUFFIXES)
     images = {
         path: ros.image_of(path) for path in files if path.suffix.lower() in ros.YAML_SUFFIXES
     }
@@ -75,14 +87,25 @@ def read_file(path: Path, legend: Legend, rank: int, keys: Sequence[str] = ("gri
     return read_values(path, rank, keys).with_legend(legend)
 
 
-def read_all(pattern: PathLike, rank: int | None, keys: Sequence[str]) -> Iterator[GridFile]:
+def read_all(
+    pattern: PathLike | InMemory, rank: int | None, keys: Sequence[str]
+) -> Iterator[GridFile]:
     """The own values of each file under a path, or of each example of a TFDS dataset."""
-    if not str(pattern).startswith(tfds.PREFIX):
+    if isinstance(pattern, InMemory):
+        with about(pattern):
+            yield pattern.file._replace(
+                grids=as_batch(pattern.file.grids, rank or pattern.file.grids.ndim - 1)
+            )
+    elif str(pattern).startswith(tfds.PREFIX):
+        with reading(Path(pattern)):
+            feature = tfds.open_feature(str(pattern), keys)
+            for rows in np.array_split(range(feature.examples), 1 + feature.examples // 1000):
+                for values in feature.read(rows.tolist()):
+                    yield GridFile(
+                        Path(pattern), as_batch(values, rank or values.ndim), stacked=False
+                    )
+    else:
         yield from (read_values(path, rank, keys) for path in find_grids(pattern))
-        return
-    with reading(Path(pattern)):
-        for values in tfds.read_feature(str(pattern), keys):
-            yield GridFile(Path(pattern), as_batch(values, rank or values.ndim), stacked=False)
 
 
 def stack(files: Sequence[GridFile]) -> np.ndarray:

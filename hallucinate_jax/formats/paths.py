@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import glob
+import io
 import json
 import os
 import tokenize
@@ -15,8 +16,8 @@ from typing import BinaryIO
 import yaml
 
 from hallucinate_jax.errors import InputError, about
+from hallucinate_jax.formats.buckets import PathLike, fetched, is_remote
 
-PathLike = str | os.PathLike[str]
 _DAMAGED = (
     OSError,
     ValueError,
@@ -31,7 +32,7 @@ _DAMAGED = (
 
 def find_files(pattern: PathLike, suffixes: Sequence[str]) -> list[Path]:
     """A file, or those with one of `suffixes` in a folder (at any depth) or a glob, sorted."""
-    path = Path(pattern).expanduser()
+    path = fetched(pattern)
     if path.is_file():
         return [path]
     matches = [str(path)] if path.exists() else glob.glob(str(path), recursive=True)
@@ -71,7 +72,7 @@ def refuse_overwriting(sources: Iterable[Path], targets: Sequence[Path]) -> None
     inputs = set(map(identity, sources))
     uses = collections.Counter(map(os.path.abspath, targets))
     for target in targets:
-        if target.exists() and identity(target) in inputs:
+        if not is_remote(target) and target.exists() and identity(target) in inputs:
             raise InputError(f"{target}: is an input and would be overwritten; write elsewhere")
         if uses[os.path.abspath(target)] > 1:
             raise InputError(f"{target}: two outputs would have this name; rename one")
@@ -80,6 +81,12 @@ def refuse_overwriting(sources: Iterable[Path], targets: Sequence[Path]) -> None
 @contextlib.contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Opens a file that takes the place of `path` only once it is complete."""
+    if is_remote(path):
+        # An object appears in a bucket only when its upload has finished.
+        buffer = io.BytesIO()
+        yield buffer
+        path.write_bytes(buffer.getvalue())
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
@@ -92,9 +99,13 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, content: bytes) -> None:
     with atomic_write(path) as file:
-        file.write(text.encode())
+        file.write(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
 
 
 def write_json(path: Path, content: object) -> None:

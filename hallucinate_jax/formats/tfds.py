@@ -3,27 +3,44 @@
 import contextlib
 import io
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hallucinate_jax.errors import InputError, optional_module
+from hallucinate_jax.formats.buckets import fetched
 
 PREFIX = "tfds:"
 _VERSION, _SPLIT = "1.0.0", "train"
 
 
-def read_feature(name: str, keys: Sequence[str]) -> Iterator[np.ndarray]:
-    """Each example's array from `tfds:DATASET[:FEATURE[:SPLIT]]`.
+class Feature(NamedTuple):
+    """One array of each example. A size that varies is None in `shape`."""
+
+    folder: Path
+    examples: int
+    shape: tuple[Any, ...]
+    read: Callable[[list[int]], list[np.ndarray]]
+
+
+def split_name(name: str) -> list[str]:
+    """The dataset, feature and split of a name, each perhaps empty."""
+    return [*re.split(r":(?!//)", name.removeprefix(PREFIX), maxsplit=2), "", ""][:3]
+
+
+def open_feature(name: str, keys: Sequence[str]) -> Feature:
+    """Opens `tfds:DATASET[:FEATURE[:SPLIT]]`.
 
     DATASET is a folder, or a name in TFDS's data folder. FEATURE defaults to the only one or the
     first of `keys`, and SPLIT to the only one or `train`.
     """
-    dataset, feature, split = (*name.removeprefix(PREFIX).split(":", 2), "", "")[:3]
+    dataset, feature, split = split_name(name)
     tfds = optional_module("tensorflow_datasets", "tfds")
-    builder = tfds.builder_from_directory(_folder(dataset))
+    folder = _folder(dataset)
+    builder = tfds.builder_from_directory(folder)
     if builder.info.file_format != tfds.core.FileFormat.ARRAY_RECORD:
         raise InputError("needs TensorFlow to be read; prepare it with file_format='array_record'")
     features, splits = list(builder.info.features), list(builder.info.splits)
@@ -34,16 +51,21 @@ def read_feature(name: str, keys: Sequence[str]) -> Iterator[np.ndarray]:
     split = split or (_SPLIT if splits[1:] else splits[0])
     if split.partition("[")[0] not in splits:
         raise InputError(f"has the splits {splits}; name one, as in {PREFIX}DATASET:FEATURE:SPLIT")
-    is_image = isinstance(builder.info.features[chosen[0]], tfds.features.Image)
-    for example in builder.as_data_source(split):
-        values = np.asarray(example[chosen[0]])
-        if is_image and values.shape[-1] > 1:
-            raise InputError(f"{chosen[0]!r} is a colour picture; name a feature of class ids")
-        yield values[..., 0] if is_image else values
+    kind, source = builder.info.features[chosen[0]], builder.as_data_source(split)
+    shape = tuple(kind.shape)
+    is_image = isinstance(kind, tfds.features.Image)
+    if is_image and shape[-1] != 1:
+        raise InputError(f"{chosen[0]!r} is a colour picture; name a feature of class ids")
+
+    def read(rows: list[int]) -> list[np.ndarray]:
+        arrays = (np.asarray(example[chosen[0]]) for example in source.__getitems__(rows))
+        return [array[..., 0] if is_image else array for array in arrays]
+
+    return Feature(folder, len(source), shape[:-1] if is_image else shape, read)
 
 
 def _folder(dataset: str) -> Path:
-    folder = Path(dataset).expanduser()
+    folder = fetched(dataset)
     if not folder.is_dir():
         folder = (
             Path(os.environ.get("TFDS_DATA_DIR", "~/tensorflow_datasets")).expanduser() / dataset

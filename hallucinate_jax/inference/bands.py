@@ -37,7 +37,8 @@ def resize(bands: Iterable[Band], old: Sequence[int], new: Sequence[int]) -> Ite
         yield from bands
         return
     rows, *others = map(_centres, new, old)
-    done, last_row = 0, []
+    done = 0
+    last_row: list[np.ndarray] = []
     for band in bands:
         values = np.concatenate([*last_row, band.probabilities], axis=1)
         first, ready = band.start - len(last_row), rows.searchsorted(band.rows.stop - 1, "right")

@@ -17,6 +17,7 @@ from hallucinate_jax.evaluation.metrics import (
 )
 from hallucinate_jax.evaluation.tables import format_table
 from hallucinate_jax.formats.arrays import array_names
+from hallucinate_jax.formats.buckets import fetched
 from hallucinate_jax.formats.cases import read_tests
 from hallucinate_jax.formats.grid_files import SUFFIXES, read_stack
 from hallucinate_jax.formats.paths import write_json
@@ -139,7 +140,7 @@ def evaluate(
 
 def _is_model(source: Path) -> bool:
     if source.is_file():
-        return source.suffix.lower() not in SUFFIXES or "header" in array_names(source)
+        return source.suffix.lower() not in SUFFIXES or "header" in array_names(fetched(source))
     is_workdir = any((source / name).exists() for name in (storage.MODEL_FILE, "checkpoints"))
     return is_workdir or str(source) in storage.BUNDLED
 

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from hallucinate_jax import blocks, legends
 from hallucinate_jax.errors import InputError, about
+from hallucinate_jax.formats.buckets import PathLike, fetched
 from hallucinate_jax.formats.grid_files import OBSERVED_KEYS, GridFile, read_values
-from hallucinate_jax.formats.paths import PathLike
 from hallucinate_jax.grids import UNKNOWN, as_batch, format_shape
 from hallucinate_jax.inference.storage import ModelSpec
 
@@ -42,7 +42,7 @@ Source = Union[ArrayLike, PathLike, Request]  # noqa: UP007
 
 def _values(source: Source, rank: int, keys: tuple[str, ...], name: str) -> GridFile:
     if isinstance(source, str | Path):
-        return read_values(Path(source).expanduser(), rank, keys)
+        return read_values(fetched(source), rank, keys)
     with about(name):
         values = np.asarray(source)
         return GridFile(Path(name), as_batch(values, rank), values.ndim > rank)

@@ -13,7 +13,8 @@ from flax import traverse_util
 
 from hallucinate_jax.errors import InputError
 from hallucinate_jax.formats.arrays import write_arrays
-from hallucinate_jax.formats.paths import PathLike, atomic_write, reading, refuse_overwriting
+from hallucinate_jax.formats.buckets import PathLike, as_path, fetched
+from hallucinate_jax.formats.paths import atomic_write, reading, refuse_overwriting
 from hallucinate_jax.label_sets import LabelSet
 from hallucinate_jax.legends import Legend
 from hallucinate_jax.methods.catalogue import build_method
@@ -83,7 +84,7 @@ def check_version(version: object) -> None:
 
 def model_file(source: PathLike) -> Path:
     """A workdir's model file, `source` itself if it is a file, or else the bundled model."""
-    path = Path(source).expanduser()
+    path = as_path(source)
     if path.is_file() or (path / MODEL_FILE).exists():
         return path if path.is_file() else path / MODEL_FILE
     # A workdir that has no model yet must not pass for the bundled model of its name.
@@ -103,7 +104,7 @@ def save_model(path: Path, spec: ModelSpec, variables: Variables) -> None:
 
 
 def read_model(path: Path) -> tuple[ModelSpec, Variables]:
-    with reading(path), path.open("rb") as file:
+    with reading(path), fetched(path).open("rb") as file:
         arrays = np.load(file, allow_pickle=False)
         if isinstance(arrays, np.ndarray) or "header" not in arrays:
             raise InputError("is not a model; name a workdir or an exported file")
@@ -122,7 +123,7 @@ def _lists_as_tuples(fields: dict[str, Any]) -> dict[str, Any]:
 
 def export(source: PathLike, output: Path, half: bool = False) -> None:
     """Writes a model as one file. `half` stores its kernels in 16 bits."""
-    path = model_file(source)
+    path = fetched(model_file(source))
     refuse_overwriting([path, *path.parent.glob(RETRIEVAL_FILE)], [output])
     spec, variables = read_model(path)
 
@@ -149,7 +150,7 @@ def find_retrieval(model: Path) -> Retrieval | None:
     path = model.with_name(RETRIEVAL_FILE)
     if model.name != MODEL_FILE or not path.exists():
         return None
-    with reading(path), np.load(path, allow_pickle=False) as arrays:
+    with reading(path), np.load(fetched(path), allow_pickle=False) as arrays:
         shape = arrays["shape"]
         planes = (np.unpackbits(each, axis=1, count=math.prod(shape)) for each in arrays["bits"])
         prior: Any = sum(plane << bit for bit, plane in enumerate(planes))

@@ -100,7 +100,7 @@ class ThreePair(Inputs):
 
         observed, prior = {"grids": examples.observed}, {"grids": grouped(examples.prior)}
         if self.preselection_weight:
-            candidates = examples.prior[: self.preselect_from]
+            candidates = np.asarray(examples.prior[: self.preselect_from])
             observed["preselected"] = preselect(examples.observed, candidates, self.preselect_count)
         if self.masked_prior_weight and self.simulated_share and examples.prior_scans is not None:
             prior["scans"] = grouped(examples.prior_scans)

@@ -3,24 +3,38 @@
 import functools
 import zlib
 
+import jax
 import numpy as np
 
-from hallucinate_jax.methods.interface import Tables
+from hallucinate_jax.methods.interface import Batch, Tables
 
 
-def draw_batches(tables: Tables, seed: int, steps: range, batch_size: int) -> Tables:
+def draw_rows(table: str, length: int, seed: int, steps: range, batch_size: int) -> np.ndarray:
+    """A table's rows for some steps, [steps, batch_size]: in epochs, each in a new order."""
+    epochs, rows = np.divmod(np.array(steps)[:, None] * batch_size + np.arange(batch_size), length)
+    for epoch in np.unique(epochs).tolist():
+        rows[epochs == epoch] = _order(seed, table, epoch, length)[rows[epochs == epoch]]
+    return rows
+
+
+def draw_batches(
+    tables: Tables, seed: int, steps: range, batch_size: int, sharding: jax.sharding.Sharding
+) -> Batch:
     """The batches of some steps, each array [steps, batch_size, ...].
 
-    Every table is passed through in epochs, each in a new order.
+    A process reads only the rows that go to its own devices.
     """
-    positions = np.array(steps)[:, None] * batch_size + np.arange(batch_size)
+
+    def place(column: np.ndarray, rows: np.ndarray) -> jax.Array:
+        shape = (*rows.shape, *column.shape[1:])
+        return jax.make_array_from_callback(
+            shape, sharding, lambda part: np.asarray(column[rows[(part or ())[:2]]])
+        )
+
     batches = {}
     for name, table in tables.items():
-        length = len(next(iter(table.values())))
-        epochs, rows = np.divmod(positions, length)
-        for epoch in np.unique(epochs).tolist():
-            rows[epochs == epoch] = _order(seed, name, epoch, length)[rows[epochs == epoch]]
-        batches[name] = {column: array[rows] for column, array in table.items()}
+        rows = draw_rows(name, len(next(iter(table.values()))), seed, steps, batch_size)
+        batches[name] = {key: place(column, rows) for key, column in table.items()}
     return batches
 
 

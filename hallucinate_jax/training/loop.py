@@ -4,12 +4,11 @@ import functools
 import itertools
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-import optax
 
 from hallucinate_jax.errors import InputError
 from hallucinate_jax.methods.interface import Method, Tables
@@ -36,25 +35,31 @@ class Diverged(InputError):
     """Training stopped being finite. The states before this were."""
 
 
-def _stages(method: Method, recipe: Recipe) -> list[tuple[range, optax.GradientTransformation]]:
+def stage_spans(method: Method, steps: int, taken: Sequence[int] = ()) -> list[range]:
+    """Each stage's steps. One that has ended keeps its end when a run is made longer."""
     shares = np.cumsum([0, *(stage.share for stage in method.stages)])
-    bounds = (recipe.steps * shares / shares[-1]).round().astype(int).tolist()
-    spans = itertools.starmap(range, itertools.pairwise(bounds))
-    return [(span, recipe.build_optimizer(len(span))) for span in spans]
+    bounds = (steps * shares / shares[-1]).round().astype(int).tolist()
+    for stage, end in enumerate(itertools.accumulate(taken[:-1]), start=1):
+        bounds[stage] = end if any(taken[stage:]) else max(end, bounds[stage])
+    return list(itertools.starmap(range, itertools.pairwise(bounds)))
+
+
+def _key(seed: int, purpose: int) -> jax.Array:
+    return jax.random.fold_in(jax.random.key(seed), purpose)
 
 
 def start(
     method: Method, recipe: Recipe, seed: int, shape: tuple[int, ...], abstract: bool = False
 ) -> TrainState:
     """The state at step 0 or, if `abstract`, only its shapes and shardings."""
-    optimizers = [optimizer for _, optimizer in _stages(method, recipe)]
+    optimizers = [recipe.build_optimizer(recipe.steps)] * len(method.stages)
     initialise = jax.jit(
         functools.partial(initial_state, method, optimizers),
         out_shardings=data_parallel(recipe.batch_size).replicated,
         # This runs once, so compiling it well would take far longer than running it.
         compiler_options={"xla_backend_optimization_level": 0},
     )
-    arguments = (jax.random.fold_in(jax.random.key(seed), 0), np.zeros((1, *shape), np.uint8))
+    arguments = (_key(seed, 0), np.zeros((1, *shape), np.uint8))
     return initialise.eval_shape(*arguments) if abstract else initialise(*arguments)
 
 
@@ -63,17 +68,19 @@ def train(
 ) -> Iterator[Progress]:
     """Trains from `state` to the end, pausing every few steps and at every checkpoint step."""
     shardings = data_parallel(recipe.batch_size)
-    key = jax.random.fold_in(jax.random.key(seed), 1)
+    key = _key(seed, 1)
     step = int(state.step)
-    for index, (span, optimizer) in enumerate(_stages(method, recipe)):
+    spans = stage_spans(method, recipe.steps, np.asarray(state.steps_by_stage).tolist())
+    for index, span in enumerate(spans):
+        optimizer = recipe.build_optimizer(len(span))
         advance: Any = None
         while step < span.stop:
             began = time.perf_counter()
             to_checkpoint = recipe.checkpoint_every - step % recipe.checkpoint_every
             count = min(STEPS_PER_CALL, span.stop - step, to_checkpoint)
             steps = range(step, step + STEPS_PER_CALL)
-            batches = draw_batches(tables, seed, steps, recipe.batch_size)
-            arguments = state, jax.device_put(batches, shardings.batches), key, count
+            batches = draw_batches(tables, seed, steps, recipe.batch_size, shardings.batches)
+            arguments = state, batches, key, count
             if advance is None:
                 advance = compile_steps(method, index, optimizer, shardings)
                 advance = advance.lower(*arguments).compile()
@@ -83,6 +90,19 @@ def train(
             if not finite:
                 raise Diverged(_diagnosis(step, figures, recipe))
             yield Progress(step, state, figures, time.perf_counter() - began)
+
+
+def stage_programs(
+    method: Method, tables: Tables, recipe: Recipe, shape: tuple[int, ...]
+) -> list[Any]:
+    """Each stage's jitted steps and abstract arguments for them, without training anything."""
+    shardings, state = data_parallel(recipe.batch_size), start(method, recipe, 0, shape, True)
+    batches = draw_batches(tables, 0, range(1), recipe.batch_size, shardings.batches)
+    optimizer = recipe.build_optimizer(recipe.steps)
+    return [
+        (compile_steps(method, index, optimizer, shardings), (state, batches, _key(0, 1), 1))
+        for index in range(len(method.stages))
+    ]
 
 
 def _diagnosis(step: int, logs: dict[str, float], recipe: Recipe) -> str:

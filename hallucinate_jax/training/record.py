@@ -2,15 +2,19 @@
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from hallucinate_jax.config import flatten
 from hallucinate_jax.errors import InputError
 from hallucinate_jax.formats.paths import reading, write_json
-from hallucinate_jax.grids import Examples
-from hallucinate_jax.inference.storage import FORMAT_VERSION, check_version
+from hallucinate_jax.formats.streams import Stream
+from hallucinate_jax.grids import Examples, format_shape
+from hallucinate_jax.inference.storage import FORMAT_VERSION, MODEL_FILE, check_version
+from hallucinate_jax.training import checkpoints
 
 CONFIG_FILE = "config.json"
 _TIME_FILE = "time.json"
@@ -19,9 +23,33 @@ _PATHS = ("data.prior", "data.observed", "data.test")
 _FREE_TO_CHANGE = {"train.steps", "train.checkpoint_every", *_PATHS}
 
 
-def _fingerprint(examples: Examples) -> str:
-    arrays = (grids for grids in examples if grids is not None)
-    return "-".join(f"{zlib.crc32(grids.data):08x}" for grids in arrays)
+def _fingerprint(examples: Examples) -> dict[str, str]:
+    def checksum(grids: np.ndarray | Stream) -> int:
+        if isinstance(grids, np.ndarray):
+            return zlib.crc32(grids.data)
+        total = zlib.crc32(grids.rows.data)
+        for path in grids.files:
+            with path.open("rb") as file:
+                while chunk := file.read(2**24):
+                    total = zlib.crc32(chunk, total)
+        return total
+
+    return {
+        name: f"{format_shape(grids.shape)} with checksum {checksum(grids):08x}"
+        for name, grids in examples._asdict().items()
+        if grids is not None
+    }
+
+
+def _settings(config: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(flatten(json.loads(json.dumps(config))))
+
+
+def glance(config: Mapping[str, Any], examples: Examples) -> int:
+    """A quick checksum, by which processes can tell that they were started alike."""
+    settings = {name: value for name, value in _settings(config).items() if name not in _PATHS}
+    starts = [(grids.shape, np.asarray(grids[:100]).tobytes()) for grids in examples[:2]]
+    return zlib.crc32(repr((sorted(settings.items()), starts)).encode())
 
 
 def check_unused(workdir: Path) -> None:
@@ -49,34 +77,34 @@ def has_config(workdir: Path, config: Mapping[str, Any]) -> bool:
     return _read_record(workdir)["config"] == json.loads(json.dumps(config))
 
 
-def check_resumable(
-    workdir: Path, config: Mapping[str, Any], examples: Examples, step: int
-) -> None:
-    """Refuses to continue, from `step`, a run that had other settings or other data."""
-    record = _read_record(workdir)
-    before, now = (
-        dict(flatten(each)) for each in (record["config"], json.loads(json.dumps(config)))
-    )
-    changes = [
+def check_and_write(workdir: Path, config: Mapping[str, Any], examples: Examples) -> None:
+    """Records a run, unless the workdir holds one that had other settings or other data."""
+    fingerprint = _fingerprint(examples)
+    steps = checkpoints.steps(workdir)
+    if steps or (workdir / MODEL_FILE).exists():
+        record = _read_record(workdir)
+        before, now = _settings(record["config"]), _settings(config)
+        changes = _changes(before, now, _FREE_TO_CHANGE)
+        if not changes and (changed := _changes(record["data_fingerprint"], fingerprint, ())):
+            paths = ", ".join(f"{field}={before[field]!r}" for field in _PATHS if field in before)
+            changes = [f"other data ({paths})", *changed]
+        if now["train.steps"] < (done := max(steps, default=before["train.steps"])):
+            changes.append(f"{done} steps already, more than train.steps={now['train.steps']}")
+        if changes:
+            raise InputError(
+                f"{workdir}: was trained with {', '.join(changes)}; "
+                "restore that to resume, or use a new --workdir"
+            )
+    record = {"format_version": FORMAT_VERSION, "data_fingerprint": fingerprint, "config": config}
+    write_json(workdir / CONFIG_FILE, record)
+
+
+def _changes(before: Mapping[str, Any], now: Mapping[str, Any], free: Collection[str]) -> list[str]:
+    return [
         f"{field}={before.get(field)} (now {now.get(field)})"
-        for field in sorted((before.keys() | now.keys()) - _FREE_TO_CHANGE)
+        for field in sorted((before.keys() | now.keys()) - set(free))
         if before.get(field) != now.get(field)
     ]
-    if not changes and record["data_fingerprint"] != _fingerprint(examples):
-        paths = ", ".join(f"{field}={before[field]!r}" for field in _PATHS if field in before)
-        changes.append(f"other data ({paths})")
-    if now["train.steps"] < step:
-        changes.append(f"{step} steps already, more than train.steps={now['train.steps']}")
-    if changes:
-        raise InputError(
-            f"{workdir}: was trained with {', '.join(changes)}; "
-            "restore that to resume, or use a new --workdir"
-        )
-
-
-def write_record(workdir: Path, config: Mapping[str, Any], examples: Examples) -> None:
-    record = {"format_version": FORMAT_VERSION, "data_fingerprint": _fingerprint(examples)}
-    write_json(workdir / CONFIG_FILE, {**record, "config": config})
 
 
 def write_seconds(workdir: Path, seconds: float) -> None:

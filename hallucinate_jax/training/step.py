@@ -18,6 +18,7 @@ class TrainState(NamedTuple):
     """Everything that changes in training. Optimiser states are by stage, then objective."""
 
     step: jax.Array
+    steps_by_stage: jax.Array
     variables: Variables
     optimizers: list[list[Any]]
 
@@ -46,7 +47,12 @@ def initial_state(
         [optimizer.init(_trained(variables, objective)) for objective in stage.objectives]
         for stage, optimizer in zip(method.stages, optimizers, strict=True)
     ]
-    return TrainState(jnp.zeros((), jnp.int32), variables, optimizer_states)
+    return TrainState(
+        jnp.zeros((), jnp.int32),
+        jnp.zeros(len(method.stages), jnp.int32),
+        variables,
+        optimizer_states,
+    )
 
 
 def train_step(
@@ -80,7 +86,9 @@ def train_step(
         batch = {**batch, "handed_on": dict(outcome.handed_on)}
         variables = _with_params(_merge(variables, outcome.updated), updated)
         logs |= {"loss": logs["loss"] + value, **outcome.logs}
-    return TrainState(state.step + 1, variables, optimizers), logs
+    return TrainState(
+        state.step + 1, state.steps_by_stage.at[stage_index].add(1), variables, optimizers
+    ), logs
 
 
 class Advance(NamedTuple):

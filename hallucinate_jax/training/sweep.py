@@ -4,18 +4,21 @@ import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 from ml_collections import ConfigDict
 from tqdm.auto import tqdm
 
 from hallucinate_jax.config import call_config_file, load_config
+from hallucinate_jax.data.worlds import load_data
 from hallucinate_jax.errors import InputError, about
 from hallucinate_jax.evaluation.summary import Run, Summary, summarise
 from hallucinate_jax.formats.paths import reading
-from hallucinate_jax.training import record
-from hallucinate_jax.training.experiment import METRICS_FILE, check, train_and_evaluate
+from hallucinate_jax.grids import Examples
+from hallucinate_jax.training import loop, record
+from hallucinate_jax.training.experiment import METRICS_FILE, check, model_spec, train_and_evaluate
 
 
 class Trial(NamedTuple):
@@ -25,8 +28,8 @@ class Trial(NamedTuple):
     config: ConfigDict
 
     @property
-    def folder(self) -> Path:
-        return Path(re.sub(r"[^\w=+-]+", "_", self.name), f"seed{self.config.seed}")
+    def folder(self) -> str:
+        return re.sub(r"[^\w=+-]+", "_", self.name) + f"/seed{self.config.seed}"
 
 
 class Result(NamedTuple):
@@ -34,13 +37,16 @@ class Result(NamedTuple):
 
     summary: Summary
     unfinished: int
-    failures: dict[Path, str]
+    failures: dict[str, str]
 
 
-def load_trials(name: str, overrides: Mapping[str, str]) -> list[Trial]:
+def load_trials(
+    name: str, overrides: Mapping[str, str], seed_count: int | None = None
+) -> list[Trial]:
     """The trials of a sweep file, seed by seed, with `overrides` set in every one."""
     sweep = call_config_file(name, "get_sweep", "configs/sweeps")
     seeds = [overrides["seed"]] if "seed" in overrides else sweep["seeds"]
+    seeds = seeds if seed_count is None else range(seed_count)
     trials = []
     for seed in seeds:
         for row, (config, fields) in sweep["trials"].items():
@@ -78,6 +84,26 @@ def run_sweep(trials: list[Trial], workdir: Path, share: tuple[int, int] = (1, 1
     summary = summarise(runs)
     summary.save(workdir)
     return Result(summary, len(trials) - len(runs), failures)
+
+
+def dry_run(trials: list[Trial]) -> None:
+    """Loads each kind of trial's data and traces its steps. Nothing is trained or written."""
+    loaded: tuple[Any, Any] = None, None
+    for trial in tqdm({trial.name: trial for trial in trials}.values(), "tracing", unit="trial"):
+        with about(f"trial {trial.name!r}"):
+            settings = trial.config.data.to_dict()
+            if settings != loaded[0]:
+                loaded = settings, load_data(settings, trial.config.seed)
+            spec = model_spec(trial.config, loaded[1])
+            prior, observed, scans = loaded[1].examples
+            few = Examples(
+                np.asarray(prior[:64]), observed[:64], None if scans is None else scans[:64]
+            )
+            method = spec.build()
+            for steps, arguments in loop.stage_programs(
+                method, method.tables(few), check(trial.config), spec.shape
+            ):
+                steps.trace(*arguments)
 
 
 def _is_finished(trial: Trial, folder: Path) -> bool:

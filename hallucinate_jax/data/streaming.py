@@ -1,0 +1,52 @@
+"""Training on a prior that is larger than memory.
+
+A world is given an even sample of it, from which it takes its checks, its validation cases and
+any simulated observations. Training then draws from the whole stream.
+"""
+
+import dataclasses
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hallucinate_jax.data.dataset import held_out_count
+from hallucinate_jax.errors import InputError
+from hallucinate_jax.formats.grid_files import GridFile, InMemory
+from hallucinate_jax.formats.streams import Stream
+from hallucinate_jax.grids import MOST_CELLS, Examples, format_shape
+from hallucinate_jax.legends import Legend
+
+_SAMPLE_CELLS = 2**26
+
+
+def _sample_rows(stream: Stream) -> np.ndarray:
+    count = min(len(stream), max(2, _SAMPLE_CELLS // math.prod(stream.space)))
+    return np.arange(count) * len(stream) // count
+
+
+def sample(stream: Stream) -> InMemory:
+    return InMemory(
+        stream.name, GridFile(Path(stream.name), np.asarray(stream[_sample_rows(stream)]))
+    )
+
+
+def with_whole_prior(
+    examples: Examples,
+    stream: Stream,
+    legend: Legend,
+    validation_share: float,
+    rng: np.random.Generator,
+) -> Examples:
+    """Puts the rows before the first that validates, shuffled, in the sample's place."""
+    if examples.prior.shape[1:] != stream.space:
+        raise InputError(
+            f"{stream.name}: has over {MOST_CELLS:,} cells, so it is streamed and must hold ready "
+            f"grids of {format_shape(examples.prior.shape[1:])}; split it up"
+        )
+    rows = _sample_rows(stream)
+    held_out = held_out_count(len(rows), validation_share)
+    order = rng.permutation(rows[-held_out] if held_out else len(stream))
+    prior: Any = dataclasses.replace(stream[order], legend=legend)
+    return Examples(prior, examples.observed)

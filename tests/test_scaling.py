@@ -1,0 +1,108 @@
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from conftest import EVERY_METHOD, partial_grids, start_run, wait_until, weights
+
+from hallucinate_jax import load_config, train_and_evaluate
+from hallucinate_jax.grids import Examples
+from hallucinate_jax.methods.catalogue import build_method
+from hallucinate_jax.training import checkpoints, loop
+from hallucinate_jax.training.recipe import Recipe
+
+
+def start_pair(tmp_path, *flags):
+    """Two processes on loopback. They share no folder, as hosts with their own disks would not."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        coordinator = f"--coordinator=127.0.0.1:{probe.getsockname()[1]}"
+    return [
+        start_run("three_pair", tmp_path / str(n), coordinator, f"--process={n}/2", *flags)
+        for n in (1, 2)
+    ]
+
+
+def finish(processes):
+    try:
+        outputs = [process.communicate(timeout=200)[0] for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+    return [process.returncode for process in processes], outputs
+
+
+def assert_close(found, expected):
+    """Adam turns rounding in a tiny gradient into a whole step, so single weights may stray."""
+    ours, theirs = (
+        np.concatenate([each[name].ravel() for name in expected]) for each in (found, expected)
+    )
+    assert np.linalg.norm(ours - theirs) < 0.005 * np.linalg.norm(theirs)
+
+
+@pytest.fixture(scope="module")
+def alone(tmp_path_factory):
+    workdir = tmp_path_factory.mktemp("alone")
+    train_and_evaluate(load_config(*EVERY_METHOD["three_pair"]), workdir)
+    return weights(workdir)
+
+
+def test_1_2_and_8_devices_agree_for_every_method(tmp_path):
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "8", "JAX_PLATFORMS": "cpu"}
+    # The programs run once, so compiling them well would only take longer.
+    environment["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+    script = Path(__file__).with_name("on_devices.py")
+    subprocess.run([sys.executable, script, tmp_path / "all.npz"], env=environment, check=True)
+    found = np.load(tmp_path / "all.npz")
+    for method in EVERY_METHOD:
+        for count in (2, 8):
+            expected = found[f"{method} 1"]
+            np.testing.assert_allclose(
+                found[f"{method} {count}"], expected, atol=1e-3, err_msg=method
+            )
+
+
+def test_two_processes_stop_together_resume_and_agree_with_one(tmp_path, alone):
+    first, second = start_pair(tmp_path)
+    wait_until((tmp_path / "1/checkpoints/4").exists, first)
+    second.send_signal(signal.SIGTERM)
+    codes, outputs = finish([first, second])
+    assert codes == [143, 143], outputs
+    step = checkpoints.steps(tmp_path / "1")[0]
+    assert step < 24
+
+    codes, outputs = finish(start_pair(tmp_path))
+    assert codes == [0, 0], outputs
+    assert f"at step {step} of 24" in outputs[0]
+    assert not (tmp_path / "2").exists()
+    assert_close(weights(tmp_path / "1"), alone)
+
+    codes, outputs = finish(start_pair(tmp_path, "--config.method.noise=0.3"))
+    assert codes == [2, 2], outputs
+    assert "method.noise=0.15 (now 0.3)" in outputs[0]
+
+
+def test_a_checkpoint_from_8_devices_resumes_on_1(tmp_path, alone):
+    codes, outputs = finish(
+        [start_run("three_pair", tmp_path, environment={"JAX_NUM_CPU_DEVICES": "8"})]
+    )
+    assert codes == [0], outputs
+    (tmp_path / "checkpoints/24").rename(tmp_path / "moved")
+    train_and_evaluate(load_config(*EVERY_METHOD["three_pair"]), tmp_path)
+    assert_close(weights(tmp_path), alone)
+
+
+@pytest.mark.parametrize("name", [*EVERY_METHOD, "shape"])
+def test_every_train_step_lowers_to_bfloat16_convolutions_for_tpu_and_cuda(rng, name):
+    config = load_config(*EVERY_METHOD.get(name, ["configs/shape.py"]))
+    method, shape = build_method(config.method, config.network, 2), config.data.shape
+    grids = partial_grids(rng, (8, *shape), unknown=0)
+    tables = method.tables(Examples(grids, grids, grids))
+    for steps, arguments in loop.stage_programs(method, tables, Recipe(**config.train), shape):
+        text = jax.export.export(steps, platforms=["tpu", "cuda"])(*arguments).mlir_module()
+        assert any("stablehlo.convolution" in line and "bf16" in line for line in text.splitlines())
