@@ -72,6 +72,6 @@ if __name__ == "__main__":
         race(
             f"Training step, {name} {overrides or ''}",
             contenders,
-            rounds=3,
+            rounds=7,
             units=dict.fromkeys(contenders, _STEPS),
         )
