@@ -1,7 +1,10 @@
+import struct
+import zlib
+
 import numpy as np
 import pytest
 from conftest import partial_grids
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from hallucinate_jax import InputError
 from hallucinate_jax.formats.grid_files import (
@@ -22,6 +25,14 @@ def header_only(path, shape):
     with path.open("wb") as file:
         header = {"descr": "|u1", "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(file, header)
+
+
+def deep_rgb(path):
+    with path.open("wb") as file:
+        file.write(b"\x89PNG\r\n\x1a\n")
+        PngImagePlugin.putchunk(file, b"IHDR", struct.pack(">IIBBBBB", 1, 1, 16, 2, 0, 0, 0))
+        PngImagePlugin.putchunk(file, b"IDAT", zlib.compress(b"\0" + b"\0\1" * 3))
+        PngImagePlugin.putchunk(file, b"IEND")
 
 
 def cut_short(path):
@@ -90,6 +101,8 @@ def test_one_bit_white_is_class_one(tmp_path):
         ("a.npy", lambda path: header_only(path, (10**5, 10**5)), "over the limit"),
         ("a.pgm", lambda path: path.write_bytes(b"P5 90000 90000 255 "), "over the limit"),
         ("a.pgm", lambda path: path.write_bytes(b"P5 9 9 255 ab"), "cannot be read"),
+        ("a.png", deep_rgb, "16 bits in each of several channels"),
+        ("a.pgm", Image.new("L", (2, 2), 205).save, "if it is a ROS map, name its YAML"),
         ("a.png", cut_short, "cannot be read"),
         ("a.npy", lambda path: path.write_bytes(b""), "cannot be read"),
         ("a.npz", lambda path: path.write_bytes(b"PK\x03\x04cut"), "cannot be read"),

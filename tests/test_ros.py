@@ -8,6 +8,7 @@ from scipy import ndimage
 
 import hallucinate_jax as hj
 from hallucinate_jax.formats.grid_files import find_grids, read_values, write_file
+from hallucinate_jax.inference.predictor import Predictor
 from hallucinate_jax.main import run
 
 YAML = """image: room.pgm
@@ -75,11 +76,23 @@ def test_a_map_is_filled_only_near_what_was_seen_and_keeps_its_metadata(room, ro
     fields, before = yaml.safe_load(Path("out/new.yaml").read_text()), yaml.safe_load(YAML)
     assert fields == before | {"image": "new.pgm", "free_thresh": 0.196}
     loaded = as_map_server_loads("out/new.yaml")
-    np.testing.assert_array_equal(loaded == 255, ndimage.distance_transform_edt(room == 255) > 10)
+    assert (loaded == 255)[ndimage.distance_transform_edt(room == 255) > 10].all()
+    assert (loaded[36:40, 80:140] != 255).all()
     np.testing.assert_array_equal(loaded, hj.load(road_run).complete("room.yaml").grid)
     old, new = (np.asarray(Image.open(name)) for name in ("room.pgm", "out/new.pgm"))
     assert (old == new)[room != 255].all()
     assert (hj.load(road_run).complete("room.yaml", reach=np.inf).grid != 255).all()
+
+
+def test_free_space_grows_through_an_opening_but_not_through_a_wall(room, road_run, monkeypatch):
+    def all_free(self, function, grids, seed):
+        return np.broadcast_to(np.float32([0.1, 0.9]), (*grids.shape, 2))
+
+    monkeypatch.setattr(Predictor, "call", all_free)
+    result = hj.load(road_run).complete("room.yaml")
+    assert (result.grid[30:40, 61:159] == 1).all()
+    assert (result.grid[50:100, :60] == 255).all()
+    np.testing.assert_array_equal(result.guessed, result.grid != room)
 
 
 def test_a_plain_grid_can_be_written_as_a_map(room, road_run):

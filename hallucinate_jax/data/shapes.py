@@ -1,6 +1,7 @@
 """3-D training data, from users' files or, where none are given, from generated vehicles."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +16,12 @@ from hallucinate_jax.grids import UNKNOWN, Cases, Examples, format_shape
 from hallucinate_jax.legends import Legend
 
 _VALIDATION_CASES = 200
+# Of shapes that are made up, so that large grids do not exhaust the memory.
+_MOST_VOXELS = 2**29
+
+
+def _affordable(count: int, space: Sequence[int]) -> int:
+    return max(1, min(count, _MOST_VOXELS // math.prod(space)))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,7 +59,9 @@ class ShapeData:
             shapes = self._read_shapes()
         else:
             space = self.shape if observed is None else observed.shape[1:]
-            shapes = np.stack([generate_vehicle(rng, space) for _ in range(self.vehicles)])
+            shapes = np.stack(
+                [generate_vehicle(rng, space) for _ in range(_affordable(self.vehicles, space))]
+            )
         if observed is not None and observed.shape[1:] != shapes.shape[1:]:
             raise InputError(
                 f"{self.prior}: is {format_shape(shapes.shape[1:])}, but {self.observed} is "
@@ -61,13 +70,19 @@ class ShapeData:
 
         kept = len(shapes) - held_out_count(len(shapes), validation_share)
         shapes, held_out = np.split(shapes, [kept])
-        prior = self._vary(shapes, max(kept, self.prior_count), rng)
+        prior = self._vary(shapes, max(kept, _affordable(self.prior_count, shapes.shape[1:])), rng)
         if observed is None:
-            observed = scan(self._vary(shapes, self.simulated_count, rng), rng, self.noisy)
+            observed = scan(
+                self._vary(shapes, _affordable(self.simulated_count, shapes.shape[1:]), rng),
+                rng,
+                self.noisy,
+            )
         examples = Examples(prior, observed, scan(prior, rng, self.noisy))
         if not len(held_out):
             return Dataset(examples, {})
-        truth = np.resize(held_out, (_VALIDATION_CASES, *held_out.shape[1:]))
+        truth = np.resize(
+            held_out, (_affordable(_VALIDATION_CASES, held_out.shape[1:]), *held_out.shape[1:])
+        )
         cases = Cases(scan(truth, rng, self.noisy), truth, synthetic=True)
         return Dataset(examples, {"validation": cases})
 

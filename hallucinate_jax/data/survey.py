@@ -77,10 +77,12 @@ def _shape(
     return tuple(smallest.tolist())
 
 
-def _classes(sources: Mapping[str, Sequence[GridFile]], data: Mapping[str, Any]) -> tuple[str]:
+def _classes(sources: Mapping[str, Sequence[GridFile]], data: Mapping[str, Any]) -> tuple[str, ...]:
     table = Path(str(data["prior"])).expanduser() / CLASSES_FILE
     if table.is_file():
         return (str(table),)
+    if all(file.ros_map for file in sources["prior"]):
+        return ("occupied", "free")
     found = np.zeros(UNKNOWN + 1, bool)
     for source, files in sources.items():
         legend = Legend(UNKNOWN, data[f"{source}_legend"], f"--config.data.{source}_legend")

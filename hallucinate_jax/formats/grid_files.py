@@ -33,7 +33,11 @@ class GridFile(NamedTuple):
         with about(self.path):
             if self.ros_map and legend.text:
                 raise InputError(f"a ROS map's YAML says what it means; leave out {legend.option}")
-            return self._replace(grids=legend.apply(self.grids))
+            try:
+                return self._replace(grids=legend.apply(self.grids))
+            except InputError as error:
+                hint = "; if it is a ROS map, name its YAML" * (self.path.suffix.lower() == ".pgm")
+                raise InputError(f"{error}{hint}") from None
 
 
 class InMemory(NamedTuple):

@@ -1,5 +1,6 @@
 """PNG and PGM files whose pixels are class values."""
 
+import re
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -27,6 +28,9 @@ def open_image(path: Path) -> Image.Image:
         raise InputError(f"{path.name} is not a {' or '.join(_KINDS)} file; convert it to one")
     with _KINDS[path.suffix.lower()](path) as image:
         check_size(image.size[::-1])
+        # Pillow would keep only the high byte, which is 0 for every class id.
+        if any(re.match(r"(LA|RGBA?);16", str(tile[3])) for tile in image.tile):
+            raise InputError("has 16 bits in each of several channels; save it as plain grey")
         image.load()
         return image
 

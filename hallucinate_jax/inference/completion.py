@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage, special
 
 from hallucinate_jax.errors import InputError
+from hallucinate_jax.formats import ros
 from hallucinate_jax.grids import UNKNOWN
 from hallucinate_jax.inference.bands import VALUES_PER_BAND, Band
 
@@ -46,6 +47,20 @@ def near_known(grids: np.ndarray, cells: float) -> np.ndarray:
                 distances = ndimage.distance_transform_edt(unknown)[start - first :][:step]
                 result[start : start + step] = distances <= cells * (1 + 1e-9)
     return near
+
+
+def keep_walls_closed(grids: np.ndarray, result: Completion, cells: float) -> None:
+    """Takes back guessed free cells that are over so many free steps from any that was seen.
+
+    A model that learned from SLAM maps has never seen what lies behind a wall, and calls it free.
+    """
+    steps = int(min(cells * (1 + 1e-9), grids[0].size))
+    for grid, completed, guessed in zip(grids, result.grid, result.guessed, strict=True):
+        free, reached = completed == ros.FREE, grid == ros.FREE
+        if steps:
+            reached = ndimage.binary_dilation(reached, iterations=steps, mask=free)
+        cut_off = free & ~reached
+        completed[cut_off], guessed[cut_off] = grid[cut_off], False
 
 
 def _likeliest(probabilities: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from hallucinate_jax.evaluation import pictures
 from hallucinate_jax.formats import ros
 from hallucinate_jax.grids import UNKNOWN
 from hallucinate_jax.inference import bands, request
-from hallucinate_jax.inference.completion import Completion, decide, near_known
+from hallucinate_jax.inference.completion import Completion, decide, keep_walls_closed, near_known
 from hallucinate_jax.inference.predictor import Predictor, check_alike, mean_prediction
 from hallucinate_jax.inference.request import Source
 from hallucinate_jax.inference.storage import model_file, read_model
@@ -92,6 +92,8 @@ class Model:
             predicted = self._predict(predict, given._replace(grids=grids[rows]))
             out = Completion(*(array[rows] for array in result))
             decide(grids[rows], predicted, may_change[rows], confidence, out)
+        if given.is_ros and cells < math.inf:
+            keep_walls_closed(grids, result, cells)
         return result if given.stacked else Completion(*(array[0] for array in result))
 
     def _predict(
