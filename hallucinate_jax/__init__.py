@@ -8,9 +8,11 @@ from hallucinate_jax.grids import UNKNOWN
 
 if TYPE_CHECKING:
     from hallucinate_jax.config import load_config
+    from hallucinate_jax.data.samples import sample_cases
     from hallucinate_jax.inference.completion import Completion
+    from hallucinate_jax.inference.human_quiz import quiz
     from hallucinate_jax.inference.model import Model, load
-    from hallucinate_jax.training.experiment import train_and_evaluate
+    from hallucinate_jax.training.experiment import report, train_and_evaluate
 
 __all__ = [
     "UNKNOWN",
@@ -19,6 +21,9 @@ __all__ = [
     "Model",
     "load",
     "load_config",
+    "quiz",
+    "report",
+    "sample_cases",
     "train_and_evaluate",
 ]
 
@@ -28,6 +33,9 @@ _MODULES = {
     "Model": "inference.model",
     "load": "inference.model",
     "load_config": "config",
+    "quiz": "inference.human_quiz",
+    "report": "training.experiment",
+    "sample_cases": "data.samples",
     "train_and_evaluate": "training.experiment",
 }
 

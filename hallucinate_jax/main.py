@@ -13,6 +13,7 @@ _COMMANDS = {
     "evaluate": inference.evaluate,
     "export": inference.export,
     "prepare": prepare.prepare,
+    "quiz": inference.quiz,
     "sweep": training.sweep,
 }
 

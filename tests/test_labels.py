@@ -137,7 +137,8 @@ def test_four_directions_beat_each_one_and_the_tables_hold_them_all(quadro_run):
 
 
 def test_a_large_map_comes_back_at_its_own_resolution(quadro, scene):
-    grid, probabilities, _ = quadro.complete(scene)
+    result = quadro.complete(scene)
+    grid, probabilities = result.grid, result.probabilities
     assert (grid == scene)[scene != 255].all()
     assert probabilities.shape == (192, 256, 11)
     np.testing.assert_allclose(probabilities.sum(-1), 1, atol=1e-5)

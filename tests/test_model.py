@@ -25,7 +25,8 @@ def model(road_run):
 @pytest.mark.parametrize("shape", [(32, 32), (1, 32, 32), (130, 32, 32), (9, 50), (2, 75, 41)])
 def test_completion_keeps_shape_and_known_cells(rng, model, shape):
     observed = partial_grids(rng, shape)
-    grid, probabilities, guessed = model.complete(observed)
+    result = model.complete(observed)
+    grid, probabilities, guessed = result.grid, result.probabilities, result.guessed
     np.testing.assert_array_equal(guessed, observed == 255)
     assert (grid.shape, grid.dtype) == (shape, np.uint8)
     assert (probabilities.shape, probabilities.dtype) == ((*shape, 2), np.float32)
@@ -123,7 +124,7 @@ def test_a_copied_model_file_stands_alone(rng, model, road_run, tmp_path):
     copy = hj.load(shutil.copy(road_run / "model.npz", tmp_path / "mine.npz"))
     grid = partial_grids(rng, (32, 32))
     assert (copy.classes, copy.shape) == (("non-road", "road"), (32, 32))
-    np.testing.assert_equal(copy.complete(grid), model.complete(grid))
+    np.testing.assert_equal(copy.complete(grid).probabilities, model.complete(grid).probabilities)
 
 
 def test_a_model_from_a_later_release_is_refused(tmp_path):

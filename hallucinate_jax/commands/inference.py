@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from hallucinate_jax.commands.parsing import Parser, local_path, names, path, print_tables
+from hallucinate_jax.commands.parsing import Parser, count, local_path, names, path
 
 _MODEL = "a workdir, an exported file, or the bundled `road` or `shape`"
 _EXTRAS = {
@@ -82,9 +82,26 @@ def evaluate(arguments: Sequence[str]) -> None:
     from hallucinate_jax.inference import comparison
 
     comparisons = comparison.evaluate(**options)
-    print_tables(comparisons)
+    print(comparisons)
     if output:
         comparison.save_comparisons(output, comparisons)
+
+
+def quiz(arguments: Sequence[str]) -> None:
+    parser = Parser("quiz", "Writes a page on which a person fills the holes, against the model.")
+    parser.add_argument("model", metavar="MODEL", help=_MODEL)
+    parser.add_argument("--test", required=True, help=".npz files with `observed` and `truth`")
+    parser.add_argument("--output", required=True, type=path, metavar="HTML")
+    parser.add_argument("--count", type=count, default=10, help="maps to paint (10)")
+    options = parser.parse_args(arguments)
+    if options.output.suffix.lower() not in (".html", ".htm"):
+        parser.error(f"--output={options.output} must name an .html file")
+
+    from hallucinate_jax.inference import human_quiz
+    from hallucinate_jax.inference.model import load
+
+    human_quiz.quiz(load(options.model), options.test, options.count).save(options.output)
+    print(f"Wrote {options.output}. Open it in a browser.")
 
 
 def export(arguments: Sequence[str]) -> None:

@@ -1,9 +1,8 @@
 """What the commands share."""
 
 import argparse
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from hallucinate_jax.errors import InputError
 from hallucinate_jax.formats.buckets import as_path, is_remote
@@ -29,10 +28,6 @@ def local_path(text: str) -> Path:
     if is_remote(text):
         raise argparse.ArgumentTypeError(f"{text} is not on this machine; name a local path")
     return as_path(text)
-
-
-def print_tables(comparisons: Mapping[str, Any]) -> None:
-    print("\n\n".join(comparison.table(name) for name, comparison in comparisons.items()))
 
 
 def count(text: str) -> int:

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from hallucinate_jax.commands.parsing import Parser, count, path, print_tables
+from hallucinate_jax.commands.parsing import Parser, count, path
 from hallucinate_jax.errors import InputError
 from hallucinate_jax.formats.buckets import is_remote
 
@@ -43,6 +43,7 @@ def train(arguments: Sequence[str]) -> None:
         "       %(prog)s evaluate MODEL --test=PATH\n"
         "       %(prog)s export MODEL --output=FILE\n"
         "       %(prog)s prepare KIND INPUT --output=DIR\n"
+        "       %(prog)s quiz MODEL --test=PATH --output=quiz.html\n"
         "       %(prog)s sweep FILE[:VARIANT] [--workdir=DIR] [--config.FIELD=VALUE ...]",
     )
     parser.add_argument("--config", metavar="FILE[:VARIANT]", help="such as configs/road.py")
@@ -68,8 +69,8 @@ def train(arguments: Sequence[str]) -> None:
     if options.distributed or options.process:
         hosts.join(options.coordinator, options.process)
     if comparisons := train_and_evaluate(config, workdir):
-        print_tables(comparisons)
-        print(f"\nThe model, its scores and example pictures are in {workdir}.")
+        print(comparisons)
+        print(f"\nThe model is in {workdir}, and report.html there shows its scores and examples.")
     elif hosts.is_first():
         print(f"The model is in {workdir}. No data was held out, so it has not been scored.")
 

@@ -4,6 +4,7 @@ import io
 import itertools
 from collections.abc import Mapping
 
+import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -31,6 +32,40 @@ def contour_chart(title: str, rows: Mapping[str, Scores]) -> Image.Image:
         panel.grid(alpha=0.3)
     panels[0].set_ylabel("contour F (%)")
     figure.legend(title=_plain(title), loc="outside right center", frameon=False)
+    return _picture(figure)
+
+
+def curves_chart(curves: Mapping[str, Mapping[int, float]]) -> Image.Image:
+    """Named losses by step."""
+    figure = Figure((9.5, 3.4), layout="constrained")
+    panel = figure.subplots()
+    for name, values in curves.items():
+        steps = sorted(values)
+        marker = "o" if len(steps) < 5 else None
+        panel.plot(
+            steps, [values[step] for step in steps], marker=marker, lw=1.2, label=_plain(name)
+        )
+    panel.set(xlabel="step", ylabel="loss", ylim=(0, None))
+    panel.grid(alpha=0.3)
+    figure.legend(loc="outside right center", frameon=False)
+    return _picture(figure)
+
+
+def calibration_chart(
+    confidence: np.ndarray, accuracy: np.ndarray, share: np.ndarray
+) -> Image.Image:
+    figure = Figure((6, 3.6), layout="constrained")
+    panel, least = figure.subplots(), max(0, confidence.min() - 0.1)
+    panel.bar(confidence, share, 0.02, color="lightgrey", label="share of cells")
+    panel.plot([least, 1], [least, 1], "--", color="grey", lw=1, label="perfect")
+    panel.plot(confidence, accuracy, "o-", label="accuracy")
+    panel.set(xlabel="probability of the likeliest class", xlim=(least, 1.02), ylim=(0, 1.02))
+    panel.grid(alpha=0.3)
+    figure.legend(loc="outside right center", frameon=False)
+    return _picture(figure)
+
+
+def _picture(figure: Figure) -> Image.Image:
     file = io.BytesIO()
     figure.savefig(file, format="png", dpi=100)
     return Image.open(file)

@@ -108,16 +108,26 @@ def top_k_scores(ranking: np.ndarray, cases: Cases) -> Scores:
     return {f"top{k}": float((places < k).mean()) if len(places) else None for k in (1, 3, 5)}
 
 
-def calibration_error(probabilities: np.ndarray, cases: Cases) -> float | None:
-    """The expected calibration error over hidden cells, from their probabilities [cells, K].
+def calibration_bins(probabilities: np.ndarray, cases: Cases) -> tuple[np.ndarray, ...]:
+    """Hidden cells, from their probabilities [cells, K], binned by that of the likeliest class.
 
-    Cells fall into bins by the probability of their likeliest class. This is the gap between
-    that probability and how often the class is right, averaged over bins by their size.
+    Each bin that has any gives its mean of that probability, its accuracy and its share of cells.
     """
     confidence = probabilities.max(axis=1)
-    gaps = (probabilities.argmax(axis=1) == cases.truth[cases.hidden]) - confidence
+    right = probabilities.argmax(axis=1) == cases.truth[cases.hidden]
     bins = np.minimum(confidence * _BINS, _BINS - 1).astype(int)
-    return float(np.abs(np.bincount(bins, gaps)).sum() / len(gaps)) if len(gaps) else None
+    counts = np.bincount(bins)
+    used = counts > 0
+    means = (np.bincount(bins, values)[used] / counts[used] for values in (confidence, right))
+    return *means, counts[used] / len(bins)
+
+
+def calibration_error(probabilities: np.ndarray, cases: Cases) -> float | None:
+    """The expected calibration error: the bins' gap between confidence and accuracy."""
+    if not len(probabilities):
+        return None
+    confidence, accuracy, share = calibration_bins(probabilities, cases)
+    return float(np.abs(confidence - accuracy) @ share)
 
 
 def hidden_bits(probabilities: np.ndarray, cases: Cases) -> float | None:

@@ -1,5 +1,6 @@
 """Pictures of grids, their probabilities and class heat maps."""
 
+import io
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ from PIL import Image
 
 from hallucinate_jax.evaluation import voxels
 from hallucinate_jax.evaluation.sheets import LARGEST_PANEL, sheet
-from hallucinate_jax.formats.paths import atomic_write
+from hallucinate_jax.formats.paths import write_bytes
 from hallucinate_jax.grids import UNKNOWN
 from hallucinate_jax.label_sets import LabelSet
 
@@ -35,21 +36,27 @@ class Shown(NamedTuple):
 
 
 def completion_picture(
-    shown: Shown, labels: LabelSet, heat_maps: Sequence[int] = (), caption: str = ""
+    shown: Shown,
+    labels: LabelSet,
+    heat_maps: Sequence[int] = (),
+    caption: str = "",
+    notes: Sequence[str] = (),
 ) -> Image.Image:
     """A column for each case: input, probability (class colours blended), completion and truth.
 
     A row follows for each class in `heat_maps`, scaled in each panel to its peak in the hole.
+    `notes` go under the completions.
     """
     grids = {"input": shown.observed, "completion": shown.completed}
     grids |= {} if shown.truth is None else {"truth": shown.truth}
     grids = {name: _thinned(each, shown.observed) for name, each in grids.items()}
     observed, probabilities = grids["input"], _thinned(shown.probabilities, shown.observed)
     heat = {f"p({labels.names[label]})": probabilities[..., label] for label in heat_maps}
+    under = {"completion": notes} if notes else {}
     if observed.ndim == 4:
         rows, key = _voxel_rows(grids, labels, heat, observed)
-        return sheet(rows, {}, key, caption)
-    colours, notes = labels.palette(), {}
+        return sheet(rows, under, key, caption)
+    colours = labels.palette()
     rows = {"input": colours[grids["input"]]}
     if probabilities.size:
         blend = probabilities @ colours[: len(labels.names)].astype(np.float32)
@@ -57,8 +64,8 @@ def completion_picture(
     rows |= {name: colours[each] for name, each in grids.items()}
     for name, probability in heat.items():
         rows[name], peaks = _heat(probability, observed == UNKNOWN, rows["input"])
-        notes[name] = [f"peak {peak:.1%}" for peak in peaks]
-    return sheet(rows, notes, _key(list(grids.values()), labels), caption)
+        under[name] = [f"peak {peak:.1%}" for peak in peaks]
+    return sheet(rows, under, _key(list(grids.values()), labels), caption)
 
 
 def grid_picture(grids: Sequence[np.ndarray], labels: LabelSet, caption: str) -> Image.Image:
@@ -131,6 +138,11 @@ def _heat(
     return np.where(hole[..., None], heat, 170 + scene // 3).astype(np.uint8), peaks
 
 
+def png_bytes(picture: Image.Image) -> bytes:
+    file = io.BytesIO()
+    picture.save(file, "PNG")
+    return file.getvalue()
+
+
 def save_picture(picture: Image.Image, path: Path) -> None:
-    with atomic_write(path) as file:
-        picture.save(file, "PNG")
+    write_bytes(path, png_bytes(picture))

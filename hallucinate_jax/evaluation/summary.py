@@ -13,6 +13,7 @@ from hallucinate_jax.evaluation import tables
 from hallucinate_jax.evaluation.charts import contour_chart
 from hallucinate_jax.evaluation.metrics import Scores
 from hallucinate_jax.evaluation.pictures import save_picture
+from hallucinate_jax.evaluation.reports import REPORT_FILE, Section, report_page
 from hallucinate_jax.formats.paths import write_text
 from hallucinate_jax.methods.classical import UNTRAINED
 from hallucinate_jax.methods.interface import WHOLE
@@ -50,16 +51,27 @@ class Summary(NamedTuple):
                     writer.writerow([_inert(title), _inert(name), key, *figures])
         return file.getvalue()
 
-    def save(self, folder: Path) -> None:
-        """Writes results.md, results.csv and, for the first set with contours, contours.png."""
-        if not self.sets:
-            return
-        write_text(folder / "results.md", self.markdown())
-        write_text(folder / "results.csv", self.csv())
+    def sections(self) -> list[Section]:
+        """A table for each set of cases, with a chart where it has contours."""
+        sections = []
         for title, rows in self.sets.items():
+            cells, note = _cells(rows)
+            figures = {}
             if any("contour_f_r0" in samples for samples in rows.values()):
                 means = {name: _means(samples) for name, samples in rows.items()}
-                return save_picture(contour_chart(title, means), folder / "contours.png")
+                figures["Contour F as the boundary match is relaxed"] = contour_chart(title, means)
+            sections.append(Section(title, note, cells, figures))
+        return sections
+
+    def save(self, folder: Path, title: str, closing: Sequence[Section]) -> None:
+        """Writes results.md, results.csv, the report, and the first chart as contours.png."""
+        sections = self.sections()
+        write_text(folder / "results.md", self.markdown())
+        write_text(folder / "results.csv", self.csv())
+        summary = "Each row is a trial over its seeds. The untrained fills come last."
+        report_page(title, summary, [*sections, *closing]).save(folder / REPORT_FILE)
+        for chart in [chart for section in sections for chart in section.figures.values()][:1]:
+            save_picture(chart, folder / "contours.png")
 
 
 def summarise(runs: Sequence[Run]) -> Summary:
@@ -92,7 +104,7 @@ def _spread(values: Sequence[float]) -> float | None:
     return statistics.stdev(values) if len(values) > 1 else None
 
 
-def _markdown_table(title: str, rows: Mapping[str, Samples]) -> str:
+def _cells(rows: Mapping[str, Samples]) -> tuple[list[list[str]], str]:
     def cell(key: str, values: Sequence[float]) -> str:
         if not values:
             return ""
@@ -102,12 +114,18 @@ def _markdown_table(title: str, rows: Mapping[str, Samples]) -> str:
         return " ± ".join(tables.format_score(key, figure) for figure in figures)
 
     columns = _COSTS | tables.choose_columns([_means(samples) for samples in rows.values()])
-    lines = [["", "runs", *columns.values()], ["---"] * (2 + len(columns))]
+    lines = [["", "runs", *columns.values()]]
     for name, samples in rows.items():
         cells = (cell(key, samples.get(key, [])) for key in columns)
-        lines.append([_escaped(name), str(len(samples.get("steps", [])) or ""), *cells])
-    heading = f"{_escaped(title)}: mean ± standard deviation over seeds; {tables.units(columns)}"
-    return f"{heading}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+        lines.append([name, str(len(samples.get("steps", [])) or ""), *cells])
+    return lines, f"Mean ± standard deviation over seeds; {tables.units(columns)}."
+
+
+def _markdown_table(title: str, rows: Mapping[str, Samples]) -> str:
+    (headings, *lines), note = _cells(rows)
+    lines = [headings, ["---"] * len(headings), *lines]
+    table = "".join(f"| {' | '.join(map(_escaped, line))} |\n" for line in lines)
+    return f"{_escaped(title)}. {note}\n\n{table}"
 
 
 def _escaped(text: str) -> str:

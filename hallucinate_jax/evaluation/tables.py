@@ -58,14 +58,19 @@ def format_score(key: str, value: float | None) -> str:
     return f"{value:.3f}" if "bits" in key else f"{100 * value:.1f}"
 
 
-def format_table(title: str, rows: Mapping[str, Scores]) -> str:
-    """One line for each way of filling."""
+def table_cells(rows: Mapping[str, Scores]) -> tuple[list[list[str]], str]:
+    """The headings and a line for each way of filling, and a note of their units."""
     columns = choose_columns(rows.values())
     lines = [["", *columns.values()]]
     for name, row in rows.items():
         lines.append([name, *(format_score(key, row.get(key)) for key in columns)])
+    return lines, units(columns)
+
+
+def format_table(title: str, rows: Mapping[str, Scores]) -> str:
+    lines, note = table_cells(rows)
     first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
     aligned = (
         "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in lines
     )
-    return "\n".join([f"{title}; {units(columns)}", *aligned])
+    return "\n".join([f"{title}; {note}", *aligned])

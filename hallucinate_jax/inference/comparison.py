@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,9 +36,19 @@ class Comparison(NamedTuple):
     synthetic: bool
     scores: dict[str, Scores]
 
-    def table(self, name: str) -> str:
-        kind = "synthetic cases" if self.synthetic else "cases"
-        return format_table(f"{name}: {self.cases} {kind}", self.scores)
+    def title(self, name: str) -> str:
+        return f"{name}: {self.cases} {'synthetic cases' if self.synthetic else 'cases'}"
+
+
+class Comparisons(dict[str, Comparison]):
+    """By the name of each set of cases. They print as tables."""
+
+    def __repr__(self) -> str:
+        tables = (format_table(each.title(name), each.scores) for name, each in self.items())
+        return "\n\n".join(tables)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))
 
 
 def _score_grids(grids: np.ndarray, cases: Cases, classes: int) -> Scores:
@@ -70,12 +80,17 @@ def compare(
     return Comparison(len(cases.truth), cases.synthetic, scores)
 
 
-def score_model(model: Model, cases: Cases, denoise: bool = False) -> dict[str, Scores]:
-    """The scores of the whole model, then of each of its parts alone."""
-    classes = len(model.classes)
+def predict_cases(model: Model, cases: Cases) -> dict[str, np.ndarray]:
+    """The raw probabilities of the whole model, and of each of its parts alone."""
     parts = model.predict_parts(cases.observed)
-    if not parts:
-        parts = {WHOLE: model.complete(cases.observed, denoise=True).probabilities}
+    return parts or {WHOLE: model.complete(cases.observed, denoise=True).probabilities}
+
+
+def score_model(
+    model: Model, cases: Cases, parts: Mapping[str, np.ndarray], denoise: bool = False
+) -> dict[str, Scores]:
+    """The scores of what `predict_cases` gave."""
+    classes = len(model.classes)
     rows = {}
     # JAX sorts the names, and the whole model goes first.
     for name in sorted(parts, key=WHOLE.__ne__):
@@ -104,7 +119,7 @@ def evaluate(
     denoise: bool = False,
     beside: Path | None = None,
     ensemble: Sequence[Path] = (),
-) -> dict[str, Comparison]:
+) -> Comparisons:
     """Scores a model, or files of predicted grids, on each test file.
 
     The model of the workdir `beside` joins predictions in their table, with its retrieval.
@@ -124,7 +139,7 @@ def evaluate(
     if predicted and len(tests) > 1:
         raise InputError(f"{test}: names {len(tests)} files; predictions are scored on one")
 
-    comparisons = {}
+    comparisons = Comparisons()
     for name, cases in tests.items():
         rows = {}
         if predicted:
@@ -133,7 +148,7 @@ def evaluate(
             grids = grids if denoise else fill_unknown(cases.observed, grids)
             rows["predictions"] = _score_grids(grids, cases, classes)
         if model:
-            rows |= score_model(model, cases, denoise)
+            rows |= score_model(model, cases, predict_cases(model, cases), denoise)
         comparisons[name] = compare(rows, cases, classes, retrieval)
     return comparisons
 

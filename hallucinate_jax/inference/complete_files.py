@@ -109,11 +109,12 @@ def complete_files(
                 ),
                 **options,
             )
-            for job, *own in zip(
-                part, *(np.split(each, len(part)) for each in result), strict=True
-            ):
-                _write_grids(job, own[0], meaning, keep_values)
-                _write_extras(model, job, Completion(*own), extras)
+            for index, job in enumerate(part):
+                own = result.rows(
+                    slice(index * len(job.given.grids), (index + 1) * len(job.given.grids))
+                )
+                _write_grids(job, own.grid, meaning, keep_values)
+                _write_extras(model, job, own, extras)
             if preview:
                 _draw(model, grids, result, labels, preview)
                 preview = None
@@ -135,7 +136,7 @@ def _write_grids(job: _Job, grids: np.ndarray, legend: legends.Legend, keep_valu
 
 
 def _write_extras(model: Model, job: _Job, result: Completion, extras: Extras) -> None:
-    own = result if job.file.stacked else Completion(*(array[0] for array in result))
+    own = result if job.file.stacked else result.rows(0)
     labels = class_ids(extras.heat_maps, model.classes)
     for kind, path in extras.paths(job.file).items():
         if kind == "heat":

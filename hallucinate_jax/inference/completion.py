@@ -1,30 +1,51 @@
 """From probabilities to a completed grid: which cells change, and which stay as they were."""
 
+import dataclasses
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import ndimage, special
 
 from hallucinate_jax.errors import InputError
+from hallucinate_jax.evaluation import pictures
 from hallucinate_jax.formats import ros
 from hallucinate_jax.grids import UNKNOWN
 from hallucinate_jax.inference.bands import VALUES_PER_BAND, Band
+from hallucinate_jax.label_sets import LabelSet
 
 
-class Completion(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Completion:
     """A completed grid or batch.
 
     Attributes:
         grid: Class ids [..., *space] as uint8, with 255 where a cell stays unknown.
         probabilities: [..., *space, K] as float32. It is empty if they were not asked for.
         guessed: True where `grid` differs from the input.
+        labels: The classes' names and colours.
+        rank: The number of spatial axes.
     """
 
     grid: np.ndarray
     probabilities: np.ndarray
     guessed: np.ndarray
+    labels: LabelSet = dataclasses.field(repr=False)
+    rank: int = dataclasses.field(repr=False)
+
+    def rows(self, index: Any) -> "Completion":
+        """Views of the arrays, indexed along their first axis."""
+        arrays = self.grid[index], self.probabilities[index], self.guessed[index]
+        return Completion(*arrays, self.labels, self.rank)
+
+    def _repr_png_(self) -> bytes:
+        batch = self if self.grid.ndim > self.rank else self.rows(None)
+        some = batch.rows(pictures.example_rows(len(batch.grid)))
+        shown = pictures.Shown(
+            np.where(some.guessed, UNKNOWN, some.grid), some.probabilities, some.grid
+        )
+        return pictures.png_bytes(pictures.completion_picture(shown, self.labels))
 
     @property
     def entropy(self) -> np.ndarray:

@@ -84,17 +84,18 @@ class Model:
             np.empty_like(grids),
             np.empty((*grids.shape, classes if probabilities else 0), np.float32),
             np.empty_like(may_change),
+            self.spec.labels,
+            len(self.shape),
         )
         largest = max(grids[0].size * max(1, given.zoom) ** len(self.shape), math.prod(self.shape))
         at_once = max(1, int(bands.VALUES_PER_BAND / largest / classes))
         for start in range(0, len(grids), at_once):
             rows = slice(start, start + at_once)
             predicted = self._predict(predict, given._replace(grids=grids[rows]))
-            out = Completion(*(array[rows] for array in result))
-            decide(grids[rows], predicted, may_change[rows], confidence, out)
+            decide(grids[rows], predicted, may_change[rows], confidence, result.rows(rows))
         if given.is_ros and cells < math.inf:
             keep_walls_closed(grids, result, cells)
-        return result if given.stacked else Completion(*(array[0] for array in result))
+        return result if given.stacked else result.rows(0)
 
     def _predict(
         self, predict: Callable[[np.ndarray], np.ndarray], given: request.Request

@@ -3,12 +3,16 @@
 A resumed run thus repeats no step, and a full disk is an error here, not a stalled writer thread.
 """
 
+import collections
+import contextlib
+import io
 import struct
 import time
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+from google.protobuf.message import DecodeError
 from PIL import Image
 from tensorboardX import summary
 from tensorboardX.proto.event_pb2 import Event
@@ -16,10 +20,27 @@ from tensorboardX.record_writer import masked_crc32c
 
 from hallucinate_jax.formats.paths import write_bytes
 
+_FOLDER = "tensorboard"
+
+
+def read_curves(workdir: Path) -> dict[str, dict[int, float]]:
+    """Each training figure by step, as far as the logs are there."""
+    curves: dict[str, dict[int, float]] = collections.defaultdict(dict)
+    for path in sorted((workdir / _FOLDER).glob("events.out.tfevents.*")):
+        file = io.BytesIO(path.read_bytes())
+        # A damaged log must not cost a run its report.
+        with contextlib.suppress(struct.error, DecodeError, OverflowError):
+            while header := file.read(12):
+                event = Event.FromString(file.read(struct.unpack("<QI", header)[0] + 4)[:-4])
+                for value in event.summary.value:
+                    if value.tag.startswith("train/"):
+                        curves[value.tag.removeprefix("train/")][event.step] = value.simple_value
+    return curves
+
 
 class Events:
     def __init__(self, workdir: Path) -> None:
-        self._folder = workdir / "tensorboard"
+        self._folder = workdir / _FOLDER
         self._pending: list[Event] = []
 
     def add(self, step: int, group: str, figures: Mapping[str, float | Image.Image | None]) -> None:

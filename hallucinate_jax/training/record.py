@@ -61,7 +61,14 @@ def check_unused(workdir: Path) -> None:
         with reading(record):
             if "data_fingerprint" in json.loads(record.read_bytes()):
                 return
-    for name in (CONFIG_FILE, "checkpoints", "model.npz", "metrics.json", "examples.png"):
+    for name in (
+        CONFIG_FILE,
+        "checkpoints",
+        "model.npz",
+        "metrics.json",
+        "examples.png",
+        "report.html",
+    ):
         if (workdir / name).exists():
             raise InputError(f"{workdir}: holds a {name} of another program; use a new --workdir")
 

@@ -14,11 +14,20 @@ from tqdm.auto import tqdm
 from hallucinate_jax.config import call_config_file, load_config
 from hallucinate_jax.data.worlds import load_data
 from hallucinate_jax.errors import InputError, about
+from hallucinate_jax.evaluation.charts import curves_chart
+from hallucinate_jax.evaluation.reports import REPORT_FILE, Section
 from hallucinate_jax.evaluation.summary import Run, Summary, summarise
 from hallucinate_jax.formats.paths import reading
 from hallucinate_jax.grids import Examples
 from hallucinate_jax.training import loop, record
-from hallucinate_jax.training.experiment import METRICS_FILE, check, model_spec, train_and_evaluate
+from hallucinate_jax.training.events import read_curves
+from hallucinate_jax.training.experiment import (
+    METRICS_FILE,
+    check,
+    model_spec,
+    report,
+    train_and_evaluate,
+)
 
 
 class Trial(NamedTuple):
@@ -76,14 +85,28 @@ def run_sweep(trials: list[Trial], workdir: Path, share: tuple[int, int] = (1, 1
             tqdm.write(f"Trial {trial.folder} failed: {failures[trial.folder]}")
         jax.clear_caches()
 
-    runs = [
-        _read_run(trial, workdir / trial.folder)
-        for trial in trials
-        if _is_finished(trial, workdir / trial.folder)
-    ]
+    finished = [trial for trial in trials if _is_finished(trial, workdir / trial.folder)]
+    runs = [_read_run(trial, workdir / trial.folder) for trial in finished]
     summary = summarise(runs)
-    summary.save(workdir)
+    firsts = {trial.name: workdir / trial.folder for trial in reversed(finished)}
+    if runs:
+        summary.save(
+            workdir, workdir.name, _run_sections({run.name: firsts[run.name] for run in runs})
+        )
     return Result(summary, len(trials) - len(runs), failures)
+
+
+def _run_sections(folders: Mapping[str, Path]) -> list[Section]:
+    """The learning curves and the whole report of each trial's first seed."""
+    curves = {name: read_curves(folder).get("loss", {}) for name, folder in folders.items()}
+    pages = {
+        name: report(folder) for name, folder in folders.items() if (folder / REPORT_FILE).exists()
+    }
+    caption = "The first seed of each. Different losses are not comparable."
+    return [
+        Section("Learning curves", figures={caption: curves_chart(curves)}),
+        Section("Each trial's first seed", pages=pages),
+    ]
 
 
 def dry_run(trials: list[Trial]) -> None:

@@ -1,0 +1,97 @@
+"""The notebooks, and the README's commands from a built wheel, at small size."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import textwrap
+import venv
+from pathlib import Path
+
+import nbclient
+import nbformat
+import numpy as np
+import pytest
+from PIL import Image
+
+import hallucinate_jax as hj
+
+ROOT = Path(__file__).parents[1]
+SMALL = {
+    "network.encoder": "8,8",
+    "network.decoder": "8",
+    "network.encoder_depth": "1",
+    "network.decoder_depth": "1",
+    "data.prior_count": "40",
+    "train.steps": "3",
+    "train.optimizer": "adamw",
+}
+NOTEBOOKS = {
+    "roads": {"data.towns": "1", "data.simulated_count": "20"},
+    "labels": {"data.scenes": "10", "data.holes": "24"},
+    "shapes": {
+        "data.vehicles": "10",
+        "data.simulated_count": "9",
+        "data.shape": "8,18,8",
+        "network.pools": "",
+    },
+}
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_a_notebook_runs_and_shows_pictures(name, tmp_path):
+    notebook = nbformat.read(ROOT / f"colabs/{name}.ipynb", 4)
+    install, settings = [cell for cell in notebook.cells if cell.cell_type == "code"][:2]
+    assert "%pip install" in install.source
+    install.source = ""
+    settings.source += f"\nSETTINGS |= {json.dumps(SMALL | NOTEBOOKS[name])}"
+    nbclient.execute(notebook, cwd=tmp_path, timeout=300)
+    shown = [
+        kind
+        for cell in notebook.cells
+        for out in cell.get("outputs", [])
+        for kind in out.get("data", {})
+    ]
+    assert shown.count("image/png") >= 2
+    assert "text/html" in shown
+
+
+def test_the_readmes_commands_work_from_a_wheel_in_an_empty_folder(tmp_path):
+    source, home, folder = (tmp_path / name for name in ("source", "venv", "empty"))
+    for name in ("hallucinate_jax", "configs"):
+        shutil.copytree(ROOT / name, source / name)
+    for name in ("setup.cfg", "pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, source)
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    subprocess.run([*pip, "wheel", "--no-deps", f"--wheel-dir={tmp_path}", source], check=True)
+    venv.create(home)
+    wheel = next(tmp_path.glob("*.whl"))
+    subprocess.run([*pip, f"--python={home}/bin/python", "install", "--no-deps", wheel], check=True)
+    # The libraries come from here, but not the .pth file that points at the checkout.
+    next(home.glob("lib/*/site-packages")).joinpath("libraries.pth").write_text(
+        sysconfig.get_path("purelib")
+    )
+
+    cases = hj.sample_cases("road", 12)
+    for name, grids in (("partial", cases.observed), ("complete", cases.truth)):
+        (folder / name).mkdir(parents=True)
+        np.save(folder / name / "grids.npy", grids)
+    Image.fromarray(cases.observed[0]).save(folder / "my_grid.png")
+    readme = (ROOT / "README.md").read_text().replace("\\\n", "")
+    commands = re.findall(r"^    ((?:hallucinate-jax|python -m) .*)$", readme, re.MULTILINE)
+    assert len(commands) >= 2
+    commands.append("python -m hallucinate_jax.main --config=configs/road.py --config.data.towns=1")
+    small = " ".join(f"--config.{name}={text}" for name, text in SMALL.items())
+    script = [f"{command} {small * ('--config=' in command)}" for command in commands]
+    example = textwrap.dedent(re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1])
+    (folder / "example.py").write_text(
+        f"grid = [[0, 1, 255]]\n{example}assert {str(home)!r} in hj.__file__"
+    )
+    environment = os.environ | {"PATH": f"{home}/bin{os.pathsep}{os.environ['PATH']}"}
+    script = "\n".join([*script, "python example.py"])
+    subprocess.run(["bash", "-ec", script], cwd=folder, env=environment, check=True)
+    assert np.asarray(Image.open(folder / "completed.png")).max() == 1
+    assert (folder / "runs/road/report.html").exists()
