@@ -195,6 +195,9 @@ for (const name of ["brush", "fill"]) $(name).onclick = action(() => (tool = nam
 $("undo").onclick = action(undo);
 $("size").oninput = refresh;
 $("submit").onclick = compare;
-$("next").onclick = ask;
+$("next").onclick = () => {
+  ask();
+  $("status").scrollIntoView({ block: "nearest" });
+};
 $("download").onclick = download;
 ask();
