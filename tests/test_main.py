@@ -89,6 +89,13 @@ def test_an_array_can_come_back_in_its_own_values(grids, values, flags):
     np.testing.assert_array_equal(np.load("out.npy"), expected, strict=True)
 
 
+def test_a_folder_of_predictions_is_not_taken_for_the_bundled_model(grids, capsys):
+    Path("road").mkdir()
+    np.save("road/guess.npy", np.zeros_like(grids))
+    assert run(["evaluate", "./road", "--test=test.npz"]) == 0
+    assert "predictions" in capsys.readouterr().out
+
+
 def test_evaluate_scores_a_model_and_its_saved_predictions_alike(capsys):
     assert run(["complete", "run", "test.npz", "--output=mine.npz"]) == 0
     assert run(["evaluate", "run", "--test=test.npz", "--output=a.json"]) == 0

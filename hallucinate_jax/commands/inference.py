@@ -67,7 +67,7 @@ def complete(arguments: Sequence[str]) -> None:
 
 def evaluate(arguments: Sequence[str]) -> None:
     parser = Parser("evaluate", "Scores a model, or another tool's predictions.")
-    parser.add_argument("source", metavar="MODEL", type=path, help="or files of predicted grids")
+    parser.add_argument("source", metavar="MODEL", help="or files of predicted grids")
     parser.add_argument("--test", required=True, help=".npz files with `observed` and `truth`")
     parser.add_argument("--output", type=path, metavar="JSON", help="also save every score")
     parser.add_argument(

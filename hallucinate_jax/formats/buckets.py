@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from hallucinate_jax.errors import InputError, optional_module
+from hallucinate_jax.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
@@ -28,11 +28,6 @@ def as_path(path: PathLike) -> Path:
     from etils import epath
 
     remote: Any = epath.Path(path)
-    try:
-        remote.exists()
-    except ImportError:
-        optional_module("gcsfs", "gcs")
-        raise
     return remote
 
 

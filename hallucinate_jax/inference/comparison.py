@@ -17,7 +17,7 @@ from hallucinate_jax.evaluation.metrics import (
 )
 from hallucinate_jax.evaluation.tables import format_table
 from hallucinate_jax.formats.arrays import array_names
-from hallucinate_jax.formats.buckets import fetched
+from hallucinate_jax.formats.buckets import PathLike, as_path, fetched
 from hallucinate_jax.formats.cases import read_tests
 from hallucinate_jax.formats.grid_files import SUFFIXES, read_stack
 from hallucinate_jax.formats.paths import write_json
@@ -112,7 +112,7 @@ def score_model(
 
 
 def evaluate(
-    source: Path,
+    source: PathLike,
     test: str,
     *,
     legend: str = "",
@@ -153,14 +153,15 @@ def evaluate(
     return comparisons
 
 
-def _is_model(source: Path) -> bool:
-    if source.is_file():
-        return source.suffix.lower() not in SUFFIXES or "header" in array_names(fetched(source))
-    is_workdir = any((source / name).exists() for name in (storage.MODEL_FILE, "checkpoints"))
+def _is_model(source: PathLike) -> bool:
+    path = as_path(source)
+    if path.is_file():
+        return path.suffix.lower() not in SUFFIXES or "header" in array_names(fetched(path))
+    is_workdir = any((path / name).exists() for name in (storage.MODEL_FILE, "checkpoints"))
     return is_workdir or str(source) in storage.BUNDLED
 
 
-def _read_predictions(source: Path, legend: Legend, cases: Cases) -> np.ndarray:
+def _read_predictions(source: PathLike, legend: Legend, cases: Cases) -> np.ndarray:
     grids = read_stack(source, legend, cases.truth.ndim - 1, ("prediction", "grids"))
     if grids.shape != cases.truth.shape:
         raise InputError(
