@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from hallucinate_jax import blocks
 from hallucinate_jax.errors import InputError
 from hallucinate_jax.evaluation import pictures
 from hallucinate_jax.formats import ros
+from hallucinate_jax.formats.buckets import PathLike
 from hallucinate_jax.grids import UNKNOWN
 from hallucinate_jax.inference import bands, request
 from hallucinate_jax.inference.completion import Completion, decide, keep_walls_closed, near_known
@@ -156,6 +156,6 @@ class Model:
         return member.call(function, grids)
 
 
-def load(source: str | Path, *others: str | Path) -> Model:
+def load(source: PathLike, *others: PathLike) -> Model:
     """Loads a workdir, an exported file or a bundled model by name. Several make an ensemble."""
     return Model(*(Predictor(*read_model(model_file(each))) for each in (source, *others)))
