@@ -1,4 +1,6 @@
-"""What the variants of the road and shape configs have in common."""
+"""What the configs and their variants have in common."""
+
+from typing import Any
 
 from ml_collections import ConfigDict
 
@@ -18,6 +20,21 @@ def parse(variant: str) -> tuple[str, bool]:
             f"has no variant {variant!r}; use none or one of {', '.join([*known][1:])}"
         )
     return known[variant]
+
+
+def lean_recipe(steps: int, batch_size: int) -> dict[str, Any]:
+    """The `train` section of every default variant."""
+    return dict(
+        steps=steps,
+        batch_size=batch_size,
+        checkpoint_every=500,
+        optimizer="muon",
+        learning_rate=1e-2,
+        momentum=0.9,
+        weight_decay=0.05,
+        warmup_share=0.03,
+        decay_share=0.97,
+    )
 
 
 def follow_paper(config: ConfigDict) -> None:

@@ -6,6 +6,7 @@
 docs/configs.md describes the fields; docs/results.md has times and scores.
 """
 
+from hallucinate_jax.configs import _variants
 from ml_collections import ConfigDict
 
 from hallucinate_jax import InputError
@@ -30,17 +31,7 @@ def get_config(variant: str = "") -> ConfigDict:
         holes=(5, 20, 40),
         scenes=2_000,
     )
-    config.train = dict(
-        steps=6000,
-        batch_size=1,
-        checkpoint_every=500,
-        optimizer="muon",
-        learning_rate=1e-2,
-        momentum=0.9,
-        weight_decay=0.05,
-        warmup_share=0.03,
-        decay_share=0.97,
-    )
+    config.train = _variants.lean_recipe(steps=6000, batch_size=1)
     if variant == "masked":
         config.data.update(crop_share=0.5)
         config.method = dict(name="masked", share_weights=False, focus=30.0)

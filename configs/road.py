@@ -58,17 +58,7 @@ def get_config(variant: str = "") -> ConfigDict:
         pools=(),
         fold=False,
     )
-    config.train = dict(
-        steps=2200,
-        batch_size=16,
-        checkpoint_every=500,
-        optimizer="muon",
-        learning_rate=1e-2,
-        momentum=0.9,
-        weight_decay=0.05,
-        warmup_share=0.03,
-        decay_share=0.97,
-    )
+    config.train = _variants.lean_recipe(steps=2200, batch_size=16)
     if paper:
         _follow_paper(config)
     _variants.use_baseline(config, baseline, paper)

@@ -62,17 +62,7 @@ def get_config(variant: str = "") -> ConfigDict:
         pools=("2x2x2", "2x2x3", "3x1x1"),
         fold=True,
     )
-    config.train = dict(
-        steps=500,
-        batch_size=2,
-        checkpoint_every=500,
-        optimizer="muon",
-        learning_rate=1e-2,
-        momentum=0.9,
-        weight_decay=0.05,
-        warmup_share=0.03,
-        decay_share=0.97,
-    )
+    config.train = _variants.lean_recipe(steps=500, batch_size=2)
     if paper:
         _follow_paper(config)
     _variants.use_baseline(config, baseline, paper)

@@ -56,6 +56,12 @@ def as_batch(grids: np.ndarray, rank: int) -> np.ndarray:
     return grids.reshape(-1, *grids.shape[-rank:])
 
 
+def make_certain(probabilities: np.ndarray, grids: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Probabilities [..., K] in which each of `cells` gives all to its class in `grids`."""
+    one_hot = np.eye(UNKNOWN + 1, probabilities.shape[-1], dtype=np.float32).take(grids, axis=0)
+    return np.where(cells[..., None], one_hot, probabilities)
+
+
 def fill_unknown(observed: np.ndarray, guess: np.ndarray) -> np.ndarray:
     """The observed grids, with the guess wherever they are unknown."""
     return np.where(observed == UNKNOWN, guess, observed).astype(np.uint8)

@@ -21,9 +21,9 @@ _SEEN, _UNSEEN = np.array([255, 150, 50]), np.array([175, 200, 235])
 _FAINTEST = 0.2
 
 
-def example_rows(count: int) -> np.ndarray:
-    """Evenly spaced rows, as many as fit in one picture."""
-    return np.linspace(0, count - 1, min(count, _MOST_COLUMNS)).astype(int)
+def example_rows(count: int, most: int = _MOST_COLUMNS) -> np.ndarray:
+    """Evenly spaced rows; by default as many as fit in one picture."""
+    return np.linspace(0, count - 1, min(count, most)).astype(int)
 
 
 class Shown(NamedTuple):

@@ -9,7 +9,7 @@ from PIL import Image
 from hallucinate_jax.evaluation import charts, metrics
 from hallucinate_jax.evaluation.pages import Page, render
 from hallucinate_jax.evaluation.pictures import Shown, completion_picture
-from hallucinate_jax.grids import UNKNOWN, Cases, fill_unknown
+from hallucinate_jax.grids import UNKNOWN, Cases, fill_unknown, make_certain
 from hallucinate_jax.label_sets import LabelSet
 
 REPORT_FILE = "report.html"
@@ -31,8 +31,7 @@ def report_page(title: str, summary: str, sections: Sequence[Section]) -> Page:
 def shown_cases(cases: Cases, probabilities: np.ndarray, rows: np.ndarray) -> Shown:
     """Some cases as `complete` would return them, from a model's raw probabilities."""
     observed, raw = cases.observed[rows], probabilities[rows]
-    certain = np.eye(UNKNOWN + 1, raw.shape[-1], dtype=np.float32)[observed]
-    kept = np.where(observed[..., None] == UNKNOWN, raw, certain)
+    kept = make_certain(raw, observed, observed != UNKNOWN)
     return Shown(observed, kept, fill_unknown(observed, raw.argmax(axis=-1)), cases.truth[rows])
 
 

@@ -56,25 +56,26 @@ def new_map(resolution: float) -> RosMap:
     return RosMap({"resolution": resolution, **_USUAL})
 
 
-def _fields(path: Path) -> Any:
-    return yaml.safe_load(path.read_bytes()) if path.stat().st_size <= _LARGEST_YAML else None
+def _map_fields(path: Path) -> dict[str, Any] | None:
+    """The fields of a YAML file, if they are a map's."""
+    fields = yaml.safe_load(path.read_bytes()) if path.stat().st_size <= _LARGEST_YAML else None
+    return fields if isinstance(fields, dict) and {"image", "resolution"} <= set(fields) else None
 
 
 def image_of(path: Path) -> Path | None:
     """The image that a YAML file names, or None if it is some other kind of YAML."""
     with reading(path):
-        if path.stat().st_size > _LARGEST_YAML or b"resolution" not in path.read_bytes().replace(
-            b"\0", b""
-        ):
+        if path.stat().st_size > _LARGEST_YAML:
             return None
-        fields = _fields(path)
-    is_map = isinstance(fields, dict) and {"image", "resolution"} <= set(fields)
-    return path.parent / str(fields["image"]) if is_map else None
+        # Other programs' YAML may not parse. UTF-16 has a zero byte beside each letter.
+        if b"resolution" not in path.read_bytes().replace(b"\0", b""):
+            return None
+        fields = _map_fields(path)
+    return path.parent / str(fields["image"]) if fields else None
 
 
 def read_map(path: Path) -> tuple[np.ndarray, RosMap]:
-    fields = _fields(path)
-    if not isinstance(fields, dict) or not {"image", "resolution"} <= set(fields):
+    if not (fields := _map_fields(path)):
         raise InputError("is not a ROS map; that has the fields `image` and `resolution`")
     for name in ("resolution", "negate", "occupied_thresh", "free_thresh"):
         try:
@@ -121,7 +122,7 @@ def write_map(path: Path, grid: np.ndarray, ros: RosMap) -> None:
     shades = (100, 0) if raw else (255, 0) if negate else (0, 254)
     for label, shade in enumerate(shades):
         pixels[changed & (grid == label)] = (shade, 255)[: pixels.shape[-1]]
-    if ros.classes(np.full((1, 1, 1), _SAVERS_UNKNOWN)) == UNKNOWN and not (raw or negate):
+    if not (raw or negate):
         # Or map_server would load the cells that are still unknown as free.
         limit = _USUAL["free_thresh"]
         fields["free_thresh"] = min(float(fields.get("free_thresh", limit)), limit)

@@ -11,7 +11,7 @@ from scipy import ndimage, special
 from hallucinate_jax.errors import InputError
 from hallucinate_jax.evaluation import pictures
 from hallucinate_jax.formats import ros
-from hallucinate_jax.grids import UNKNOWN
+from hallucinate_jax.grids import UNKNOWN, make_certain
 from hallucinate_jax.inference.bands import VALUES_PER_BAND, Band
 from hallucinate_jax.label_sets import LabelSet
 
@@ -106,7 +106,6 @@ def decide(
             changes = changes & (probabilities.max(axis=-1) >= confidence)
         out.grid[at] = np.where(changes, _likeliest(probabilities), grids[at])
         out.guessed[at] = out.grid[at] != grids[at]
-        if classes := out.probabilities.shape[-1]:
+        if out.probabilities.size:
             certain = (grids[at] != UNKNOWN) & ~may_change[at]
-            one_hot = np.eye(UNKNOWN + 1, classes, dtype=np.float32).take(grids[at], axis=0)
-            out.probabilities[at] = np.where(certain[..., None], one_hot, probabilities)
+            out.probabilities[at] = make_certain(probabilities, grids[at], certain)

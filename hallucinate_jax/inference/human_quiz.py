@@ -7,6 +7,7 @@ import numpy as np
 
 from hallucinate_jax.errors import InputError
 from hallucinate_jax.evaluation.pages import Page, render
+from hallucinate_jax.evaluation.pictures import example_rows
 from hallucinate_jax.formats.buckets import PathLike
 from hallucinate_jax.formats.cases import read_tests
 from hallucinate_jax.grids import Cases, format_shape
@@ -39,7 +40,7 @@ def quiz(model: Model, test: Cases | PathLike, count: int = 10) -> Page:
         raise InputError("the quiz needs at least one case with a hidden cell")
 
     maps = []
-    for index in np.linspace(0, len(places) - 1, min(count, len(places))).astype(int):
+    for index in example_rows(len(places), count):
         name, row = places[index]
         observed, truth, synthetic = sets[name]
         grids = dict(

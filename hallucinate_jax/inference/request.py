@@ -11,6 +11,7 @@ from hallucinate_jax import blocks, legends
 from hallucinate_jax.errors import InputError, about
 from hallucinate_jax.formats.buckets import PathLike, fetched
 from hallucinate_jax.formats.grid_files import OBSERVED_KEYS, GridFile, read_values
+from hallucinate_jax.formats.images import IMAGE_SUFFIXES
 from hallucinate_jax.grids import UNKNOWN, as_batch, format_shape
 from hallucinate_jax.inference.storage import ModelSpec
 
@@ -90,7 +91,7 @@ def refuse_black_and_white(files: list[GridFile], legend: legends.Legend) -> Non
     if legend.text or legend.classes != 2:
         return
     for file in files:
-        is_grey_image = file.path.suffix.lower() in (".png", ".pgm") and not file.style.palette
+        is_grey_image = file.path.suffix.lower() in IMAGE_SUFFIXES and not file.style.palette
         if not is_grey_image or not ((file.grids == 0) | (file.grids == UNKNOWN)).all():
             return
     if {0, UNKNOWN} == {int(end) for file in files for end in (file.grids.min(), file.grids.max())}:
