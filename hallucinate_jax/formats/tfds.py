@@ -43,7 +43,8 @@ def open_feature(name: str, keys: Sequence[str]) -> Feature:
     builder = tfds.builder_from_directory(folder)
     if builder.info.file_format != tfds.core.FileFormat.ARRAY_RECORD:
         raise InputError("needs TensorFlow to be read; prepare it with file_format='array_record'")
-    features, splits = list(builder.info.features), list(builder.info.splits)
+    # TFDS keeps features in a protobuf map, whose order changes from one process to the next.
+    features, splits = sorted(builder.info.features), sorted(builder.info.splits)
     chosen = [feature] if feature else keys if features[1:] else features
     chosen = [key for key in chosen if key in features]
     if not chosen:
