@@ -1,1 +1,1 @@
-"""Timings beside their baselines. Run each as `python -m benchmarks.NAME` on a quiet machine."""
+"""Timings beside their baselines. Run them with `make bench` on a quiet machine."""

@@ -1,82 +1,86 @@
-"""`Model.complete` and the `complete` command, beside the bare network in PyTorch."""
+"""`Model.complete`, beside the bare network in PyTorch's inference mode."""
 
 import functools
-import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from ml_collections import ConfigDict
-from PIL import Image
 
-from benchmarks.timing import race
-from benchmarks.whole_run import measure
-from hallucinate_jax import load, load_config
+from benchmarks.timing import Work, race
+from hallucinate_jax import load_config
 from hallucinate_jax.label_sets import label_set
 
+# PyTorch is fastest on about so many grids at a time.
+_GRIDS_AT_ONCE = 16
 
-def _grids(*shape: int) -> np.ndarray:
+
+def random_grids(*shape: int) -> np.ndarray:
     return np.random.default_rng(0).choice(np.array([0, 1, 255], np.uint8), shape)
 
 
-def save_untrained(config: ConfigDict, path: Path) -> None:
+def untrained(config: ConfigDict, count: int) -> Work:
     """Speed does not depend on the weights."""
     import jax
 
-    from hallucinate_jax.inference.storage import ModelSpec, save_model
+    from hallucinate_jax import Model
+    from hallucinate_jax.inference.predictor import Predictor
+    from hallucinate_jax.inference.storage import ModelSpec
 
-    data = config.data
+    grids, data = random_grids(count, *config.data.shape), config.data
     spec = ModelSpec.from_config(config.to_dict(), label_set(data.classes), data.shape, 0.0)
-    save_model(path, spec, jax.jit(spec.build().init)(jax.random.key(0), _grids(1, *spec.shape)))
+    model = Model(Predictor(spec, jax.jit(spec.build().init)(jax.random.key(0), grids[:1])))
+    return Work(functools.partial(model.complete, grids))
 
 
-def ours(model: Path, count: int) -> Callable[[], object]:
-    return functools.partial(load(model).complete, _grids(count, 64, 64))
+def bundled(name: str, *shape: int) -> Work:
+    from hallucinate_jax import load
+
+    return Work(functools.partial(load(name).complete, random_grids(*shape)))
 
 
-def pytorch(config: ConfigDict, count: int) -> Callable[[], object]:
+def pytorch(config: ConfigDict, count: int) -> Work:
     import torch
+    from torch.utils.flop_counter import FlopCounterMode
 
-    from benchmarks.torch_unet import TorchUNet, encode
+    from benchmarks.pytorch.steps import build_unet, encode
 
-    unet = TorchUNet(config.network, 2, 1 + config.method.one_hot, 1).eval()
-    grids = torch.from_numpy(_grids(count, 64, 64))
+    unet = build_unet(config).eval()
+    grids = torch.from_numpy(random_grids(count, *config.data.shape))
 
     @torch.inference_mode()
     def complete() -> None:
-        for chunk in grids.split(16):
+        for chunk in grids.split(_GRIDS_AT_ONCE):
             views = torch.cat([chunk, chunk.flip(-1)]) if config.method.mirror else chunk
             unet(encode(views, config.method.one_hot)).sigmoid().numpy()
 
-    return complete
+    with FlopCounterMode(display=False) as counter:
+        complete()
+    return Work(complete, operations=counter.get_total_flops())
 
 
-def main(folder: Path) -> None:
-    model = folder / "model.npz"
-    for name in ("configs/road.py:paper", "configs/road.py"):
-        config = load_config(name)
-        save_untrained(config, model)
-        for count in (1, 256):
+def _uncounted(config: ConfigDict) -> Work:
+    """Another network's operations would say nothing of ours."""
+    return Work(pytorch(config, 1).call)
+
+
+def main(scratch: Path, only: str) -> None:
+    for name, count, target in [
+        ("road.py:paper", 1, 1.5),
+        ("road.py:paper", 256, 2.0),
+        ("road.py", 1, None),
+        ("road.py", 256, None),
+        ("shape.py", 50, None),
+    ]:
+        if only in ("", name):
+            config = load_config(f"configs/{name}")
             contenders = {
-                "hallucinate_jax": functools.partial(ours, model, count),
-                "PyTorch, the same network": functools.partial(pytorch, config, count),
+                "ours": functools.partial(untrained, config, count),
+                "PyTorch": functools.partial(pytorch, config, count),
             }
-            race(f"Completing {count} of 64x64, {name}", contenders, 3 if count > 1 else 50)
-
-    print("\nThe complete command, configs/road.py")
-    for name, count, side in (
-        ("one", 1, 64),
-        ("many", 3000, 64),
-        ("map", 1, 2048),
-        ("city", 1, 4096),
-    ):
-        (folder / name).mkdir()
-        for index, grid in enumerate(_grids(count, side, side)):
-            Image.fromarray(grid).save(folder / name / f"{index}.png")
-        timing = measure(["complete", str(model), str(folder / name), f"--output={folder}/out"])
-        print(f"  {count} PNG of {side}x{side}: {timing}", flush=True)
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+            race(f"Completing {count} with {name}", contenders, target, rounds=9)
+    paper = load_config("configs/road.py:paper")
+    contenders = {
+        "ours": functools.partial(bundled, "road", 64, 64),
+        "PyTorch, the paper's network": functools.partial(_uncounted, paper),
+    }
+    race("Completing 1 with the bundled road", contenders, 10, rounds=9)

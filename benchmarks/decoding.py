@@ -1,27 +1,25 @@
-"""Cached decoding of a 40x40 hole with four directions, beside a full pass for each cell.
+"""Decoding a 40x40 hole with four PixelCNNs, beside a compiled pass of all four for each cell.
 
-    python -m benchmarks.decoding WORKDIR [TEST.npz]
-
-It takes a trained `configs/labels.py` run, because the cached decoder's time depends on the
-weights and the map. Without a test file, the maps are generated street scenes.
+Our time depends on the weights and the map. So this trains `configs/labels.py` briefly on the
+built-in streets, unless it is given a run and its cases: `decoding=WORKDIR,TEST.npz`.
 """
 
 import functools
-import sys
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.timing import race
-from hallucinate_jax import UNKNOWN, load
+from benchmarks.timing import Work, our_command, race
+from hallucinate_jax import UNKNOWN
+from hallucinate_jax.allocator import keep_freed_memory
 from hallucinate_jax.blocks import block_map
 from hallucinate_jax.data.streets import generate_street
 
 _HOLE, _MAPS = 40, 20
+_BRIEFLY = ("train.steps=1000", "data.scenes=500", "data.validation_share=0")
 
 
-def _maps(test: str | None) -> np.ndarray:
+def _maps(test: str) -> np.ndarray:
     if test:
         observed = np.load(test)["observed"]
         return observed[np.linspace(0, len(observed) - 1, _MAPS).astype(int)]
@@ -32,43 +30,37 @@ def _maps(test: str | None) -> np.ndarray:
     return maps
 
 
-def cached(workdir: str, test: str | None, seed: int | None) -> Callable[[], object]:
+def cached(workdir: str, test: str, seed: int | None) -> Work:
+    from hallucinate_jax import load
+
     model, maps = load(workdir), _maps(test)
-    return lambda: [model.complete(grid, seed=seed) for grid in maps]
+    return Work(lambda: [model.complete(grid, seed=seed) for grid in maps], _MAPS)
 
 
-def full_passes(workdir: str, test: str | None) -> Callable[[], object]:
-    """As many compiled passes of the four networks as one hole has cells, and nothing else."""
-    from hallucinate_jax.allocator import keep_freed_memory
-
+def full_passes(workdir: str, test: str) -> Work:
+    """As many passes as one hole has cells, and nothing else. One of them is timed."""
     keep_freed_memory()
     import jax
 
-    from hallucinate_jax.inference.model import model_file
-    from hallucinate_jax.inference.storage import read_model
+    from hallucinate_jax.inference.storage import model_file, read_model
     from hallucinate_jax.methods.quadro import turned_inputs
     from hallucinate_jax.nets.pixelcnn import PixelCNN
 
-    spec, variables = read_model(model_file(Path(workdir)))
+    spec, variables = read_model(model_file(workdir))
     forward = jax.jit(jax.vmap(PixelCNN(len(spec.classes), **spec.config["network"]).apply))
-    inputs = (
-        jax.device_put(variables["pixelcnns"]),
-        *turned_inputs(jax.device_put(_maps(test)[:1])),
-    )
-
-    def passes() -> None:
-        for _ in range(_HOLE**2):
-            jax.block_until_ready(forward(*inputs))
-
-    return passes
+    weights, grid = jax.device_put((variables["pixelcnns"], _maps(test)[:1]))
+    inputs = turned_inputs(grid)
+    return Work(lambda: forward(weights, *inputs).block_until_ready(), 1 / _HOLE**2)
 
 
-if __name__ == "__main__":
-    arguments = sys.argv[1], sys.argv[2] if sys.argv[2:] else None
+def main(scratch: Path, only: str) -> None:
+    workdir, _, test = (only or str(scratch / "run")).partition(",")
+    if not only:
+        fields = (f"--config.{field}" for field in _BRIEFLY)
+        our_command("--config=configs/labels.py", f"--workdir={workdir}", *fields)().call()
     contenders = {
-        "cached, greedy": functools.partial(cached, *arguments, None),
-        "cached, sampled": functools.partial(cached, *arguments, 0),
-        "one compiled pass for each cell": functools.partial(full_passes, *arguments),
+        "ours, greedy": functools.partial(cached, workdir, test, None),
+        "a pass for each cell": functools.partial(full_passes, workdir, test),
+        "ours, sampled": functools.partial(cached, workdir, test, 0),
     }
-    units = {"cached, greedy": _MAPS, "cached, sampled": _MAPS}
-    race("Decoding a 40x40 hole in a 64x64 map", contenders, rounds=1, units=units)
+    race("Decoding a 40x40 hole in a 64x64 map", contenders, 800, rounds=9)

@@ -1,68 +1,122 @@
 """Timing contenders side by side, each in a process of its own."""
 
+import contextlib
+import functools
 import multiprocessing
 import resource
+import shutil
 import statistics
+import subprocess
+import sys
 import time
-from collections.abc import Callable, Mapping
+import timeit
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import NamedTuple
 
-# A contender sets itself up and returns the work to time.
-Contender = Callable[[], Callable[[], object]]
+import numpy as np
 
-_work: Callable[[], object]
+_SHORTEST_TURN, _REST = 0.3, 0.05
+
+
+class Work(NamedTuple):
+    """What a contender times: a call that does so many units of work.
+
+    `operations` counts one unit's multiplications and additions. Contenders that state a number of
+    `parameters` must agree in it.
+    """
+
+    call: Callable[[], object]
+    units: float = 1
+    operations: float = 0.0
+    parameters: int = 0
+
+
+# A contender sets itself up and returns its work.
+Contender = Callable[[], Work]
 
 
 class Timing(NamedTuple):
-    first: float
-    median: float
-    peak_gigabytes: float
+    """One turn of a contender, or the median of its turns."""
+
+    seconds: float
+    gigabytes: float
 
 
-def _set_up(contender: Contender) -> None:
+_work: Work
+
+
+def _set_up(contender: Contender) -> tuple[float, int]:
     global _work
     _work = contender()
+    _work.call()
+    return _work.operations, _work.parameters
 
 
-def _time_once() -> tuple[float, float]:
-    start = time.perf_counter()
-    _work()
-    return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+def _take_turn() -> Timing:
+    # The last contender's threads may still be spinning.
+    time.sleep(_REST)
+    start, calls = time.perf_counter(), 0
+    while (seconds := time.perf_counter() - start) < _SHORTEST_TURN:
+        _work.call()
+        calls += 1
+    usage = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return Timing(seconds / calls / _work.units, max(each.ru_maxrss for each in usage) / 1e6)
+
+
+@functools.cache
+def matmul_peak() -> float:
+    """The most float32 operations a second that NumPy's matrix product reaches here."""
+    matrix = np.ones((2048, 2048), np.float32)
+    return 2 * len(matrix) ** 3 / min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=20))
 
 
 def race(
-    title: str,
-    contenders: Mapping[str, Contender],
-    rounds: int = 5,
-    units: Mapping[str, int] | None = None,
-) -> dict[str, Timing]:
-    """Prints the time per unit, where a call does several `units`. The first contender is ours.
+    title: str, contenders: Mapping[str, Contender], target: float | None = None, rounds: int = 5
+) -> None:
+    """Prints each contender's time for a unit, after a first call, and that over the first's.
 
-    Contenders take turns, so that a change in the machine's speed reaches all of them.
+    The second contender is the baseline, which should take `target` times as long as the first.
+    They take turns, so that a change in the machine's speed reaches all of them.
     """
     context = multiprocessing.get_context("spawn")
-    pools = {name: ProcessPoolExecutor(1, context) for name in contenders}
-    for name, pool in pools.items():
-        pool.submit(_set_up, contenders[name]).result()
-    runs: dict[str, list[tuple[float, float]]] = {name: [] for name in pools}
-    for _ in range(1 + rounds):
-        for name, pool in pools.items():
-            runs[name].append(pool.submit(_time_once).result())
-    timings = {}
-    for name, pool in pools.items():
-        pool.shutdown()
-        seconds, peaks = zip(*runs[name], strict=True)
-        timings[name] = Timing(
-            seconds[0], statistics.median(seconds[1:]) / (units or {}).get(name, 1), peaks[-1]
+    with contextlib.ExitStack() as stack:
+        pools = [stack.enter_context(ProcessPoolExecutor(1, context)) for _ in contenders]
+        setting_up = zip(pools, contenders.values(), strict=True)
+        operations, parameters = zip(
+            *[pool.submit(_set_up, each).result() for pool, each in setting_up], strict=True
         )
+        if len(set(parameters) - {0}) > 1:
+            sys.exit(f"{title}: the networks differ, with {parameters} parameters")
+        turns = [[pool.submit(_take_turn).result() for pool in pools] for _ in range(rounds)]
 
     print(f"\n{title}")
-    ours = next(iter(timings.values()))
-    for name, timing in timings.items():
-        print(
-            f"  {name:40}{1000 * timing.median:10.1f} ms {timing.median / ours.median:8.2f}x"
-            f"   first call {timing.first:5.1f} s   peak {timing.peak_gigabytes:.2f} GB",
-            flush=True,
-        )
-    return timings
+    for index, name in enumerate(contenders):
+        seconds = statistics.median(turn[index].seconds for turn in turns)
+        ratio = statistics.median(turn[index].seconds / turn[0].seconds for turn in turns)
+        line = f"  {name:38}{1000 * seconds:10.2f} ms{ratio:9.2f}x"
+        line += f"{turns[-1][index].gigabytes:7.2f} GB"
+        if max(operations):
+            line += f"{max(operations) / seconds / matmul_peak():6.0%} of peak"
+        if target and index == 1:
+            line += f"   target {target:.3g}x: {'met' if ratio >= target else 'MISSED'}"
+        print(line, flush=True)
+
+
+def command(*arguments: object, units: int = 1, clear: Sequence[Path] = ()) -> Work:
+    """A whole Python process with these arguments, once the folders to `clear` are gone."""
+
+    def run() -> None:
+        for folder in clear:
+            shutil.rmtree(folder, ignore_errors=True)
+        done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True)
+        if done.returncode:
+            raise RuntimeError(done.stderr.decode())
+
+    return Work(run, units)
+
+
+def our_command(*arguments: object, units: int = 1, clear: Sequence[Path] = ()) -> Contender:
+    module = ("-m", "hallucinate_jax.main")
+    return functools.partial(command, *module, *arguments, units=units, clear=clear)

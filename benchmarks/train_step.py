@@ -1,77 +1,91 @@
-"""One three-pair training step, as `main` runs it, beside the same network in PyTorch.
-
-python -m benchmarks.train_step [road|shape]
-"""
+"""Each method's training step, beside the same networks in PyTorch. Both sides use Adam."""
 
 import functools
-import sys
-from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 from ml_collections import ConfigDict
 
-from benchmarks.timing import race
+from benchmarks.timing import Work, race
 from hallucinate_jax import load_config
 from hallucinate_jax.allocator import keep_freed_memory
+from hallucinate_jax.label_sets import label_set
 
+# A config, the fields that differ from it, and the target.
+_CASES = [
+    ("road.py:paper", {}, 2.0),
+    ("road.py:paper", {"data.shape": "96,96", "train.batch_size": "6"}, 2.0),
+    ("road.py", {}, 1.5),
+    ("road.py", {"data.shape": "160,112", "train.batch_size": "8"}, 1.5),
+    ("shape.py:paper", {"train.batch_size": "4"}, 1.5),
+    ("shape.py", {}, 1.5),
+    ("road.py:aml_paper", {}, 1.5),
+    ("road.py:aml", {}, 1.5),
+    ("road.py:gan_paper", {}, 1.5),
+    ("road.py:gan", {}, 1.5),
+    ("labels.py", {}, 1.5),
+    ("coco_stuff.py", {}, 1.5),
+]
 _STEPS = 10
 
 
+def _classes(config: ConfigDict) -> int:
+    return len(label_set(config.data.classes).names)
+
+
 def _tables(config: ConfigDict) -> dict[str, dict[str, np.ndarray]]:
-    rng = np.random.default_rng(0)
+    rng, space = np.random.default_rng(0), config.data.shape
     rows = _STEPS * config.train.batch_size
-    grids, preselected = rng.choice(np.array([0, 1, 255], np.uint8), (2, rows, *config.data.shape))
-    prior = rng.integers(2, size=(rows, config.method.priors_per_mask, *config.data.shape))
-    return {
-        "observed": {"grids": grids, "preselected": preselected},
-        "prior": {"grids": prior.astype(np.uint8)},
-    }
+    grids, preselected = rng.choice(np.array([0, 1, 255], np.uint8), (2, rows, *space))
+    group = [config.method.priors_per_mask] if "priors_per_mask" in config.method else []
+    prior = rng.integers(_classes(config), size=(rows, *group, *space), dtype=np.uint8)
+    return {"observed": {"grids": grids, "preselected": preselected}, "prior": {"grids": prior}}
 
 
-def ours(config: ConfigDict) -> Callable[[], object]:
-    keep_freed_memory()
+def ours(config: ConfigDict, as_command: bool) -> Work:
+    if as_command:
+        keep_freed_memory()
+    import jax
+
     from hallucinate_jax.methods.catalogue import build_method
     from hallucinate_jax.training import loop
     from hallucinate_jax.training.recipe import Recipe
 
-    assert loop.STEPS_PER_CALL == _STEPS
-    method, recipe = build_method(config.method, config.network, 2), Recipe(**config.train)
+    method = build_method(config.method, config.network, _classes(config))
+    recipe = Recipe(**config.train)
     state = loop.start(method, recipe, 0, config.data.shape)
-    return loop.train(method, _tables(config), recipe, 0, state).__next__
+    weights = jax.tree.leaves([each.get("params") for each in state.variables.values()])
+    steps = loop.train(method, _tables(config), recipe, 0, state)
+    return Work(steps.__next__, loop.STEPS_PER_CALL, parameters=sum(each.size for each in weights))
 
 
-def pytorch(config: ConfigDict, tuned_allocator: bool = False) -> Callable[[], object]:
-    if tuned_allocator:
+def pytorch(config: ConfigDict, our_allocator: bool) -> Work:
+    if our_allocator:
         keep_freed_memory()
     import torch
+    from torch.utils.flop_counter import FlopCounterMode
 
-    from benchmarks.torch_unet import three_pair_step
+    from benchmarks.pytorch import steps
 
-    step = three_pair_step(config)
+    step, networks = getattr(steps, config.method.name)(config, _classes(config))
     columns = [array for table in _tables(config).values() for array in table.values()]
-    batches = [torch.from_numpy(column).chunk(_STEPS) for column in columns]
-    return lambda: [step(*batch) for batch in zip(*batches, strict=True)]
+    batch = [torch.from_numpy(column[: config.train.batch_size]) for column in columns]
+    with FlopCounterMode(display=False) as counter:
+        step(*batch)
+    parameters = sum(weights.numel() for net in networks for weights in net.parameters())
+    return Work(lambda: step(*batch), 1, counter.get_total_flops(), parameters)
 
 
-if __name__ == "__main__":
-    for name, overrides in [
-        ("configs/road.py:paper", {}),
-        ("configs/road.py:paper", {"data.shape": "96,96", "train.batch_size": "6"}),
-        ("configs/road.py", {"train.optimizer": "adam"}),
-        ("configs/shape.py:paper", {"train.batch_size": "4"}),
-        ("configs/shape.py", {"train.optimizer": "adam", "method.simulated_share": "0"}),
-    ]:
-        if sys.argv[1:] and sys.argv[1] not in name:
+def main(scratch: Path, only: str) -> None:
+    for name, fields, target in _CASES:
+        if only not in ("", name):
             continue
-        config = load_config(name, overrides)
+        always = {"train.optimizer": "adam", "train.learning_rate": "1e-4"}
+        config = load_config(f"configs/{name}", always | fields)
         contenders = {
-            "hallucinate_jax": functools.partial(ours, config),
-            "PyTorch, channels-last": functools.partial(pytorch, config),
-            "PyTorch with our allocator settings": functools.partial(pytorch, config, True),
+            "ours, as the command runs it": functools.partial(ours, config, True),
+            "PyTorch": functools.partial(pytorch, config, False),
+            "ours, in a plain Python process": functools.partial(ours, config, False),
+            "PyTorch, with the command's allocator": functools.partial(pytorch, config, True),
         }
-        race(
-            f"Training step, {name} {overrides or ''}",
-            contenders,
-            rounds=7,
-            units=dict.fromkeys(contenders, _STEPS),
-        )
+        race(f"Training step, {name} {fields or ''}", contenders, target)

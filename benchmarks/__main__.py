@@ -1,0 +1,22 @@
+"""Runs every benchmark, or those named.
+
+python -m benchmarks [NAME[=CASE] ...]    # such as: metrics train_step=road.py:paper
+"""
+
+import importlib
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.timing import matmul_peak
+
+_NAMES = "train_step complete decoding metrics preselection prepare start_up overhead scaling"
+
+if __name__ == "__main__":
+    print(f"The matmul peak is {matmul_peak() / 1e9:.0f} GFLOP/s in float32.")
+    for argument in sys.argv[1:] or _NAMES.split():
+        name, _, case = argument.partition("=")
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ["XDG_CACHE_HOME"] = f"{scratch}/cache"
+            importlib.import_module(f"benchmarks.{name}").main(Path(scratch), case)

@@ -1,0 +1,1 @@
+"""The same networks and training steps in PyTorch, channels-last, as baselines."""
