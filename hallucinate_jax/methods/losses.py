@@ -2,7 +2,6 @@
 
 import jax
 import jax.numpy as jnp
-import optax
 
 from hallucinate_jax.grids import UNKNOWN
 
@@ -22,8 +21,17 @@ def cross_entropy(logits: jax.Array, target: jax.Array) -> jax.Array:
     """
     if logits.shape[-1] > 1:
         return mean_where(-log_likelihood(logits, target), target != UNKNOWN)
-    losses = optax.sigmoid_binary_cross_entropy(logits[..., 0], (target == 1).astype(logits.dtype))
-    return mean_where(losses, target != UNKNOWN)
+    against = jnp.where(target == 1, -logits[..., 0], logits[..., 0])
+    return mean_where(_softplus(against), target != UNKNOWN)
+
+
+@jax.custom_jvp
+def _softplus(x: jax.Array) -> jax.Array:
+    """JAX's own calls log1p, which is ten times slower than log on a CPU."""
+    return jnp.maximum(x, 0) + jnp.log(1 + jnp.exp(-jnp.abs(x)))
+
+
+_softplus.defjvps(lambda dx, _, x: dx * jax.nn.sigmoid(x))
 
 
 def kl_divergence(mean: jax.Array, log_variance: jax.Array) -> jax.Array:
@@ -35,11 +43,11 @@ def kl_divergence(mean: jax.Array, log_variance: jax.Array) -> jax.Array:
     return jnp.mean(mean**2 + jnp.exp(log_variance) - log_variance - 1) / 2
 
 
-def log_likelihood(logits: jax.Array, target: jax.Array) -> jax.Array:
-    """log p(target) for logits [..., K] and target [...], or 0 where target is unknown.
+def log_likelihood(logits: jax.Array, target: jax.Array, axis: int = -1) -> jax.Array:
+    """log p(target) for logits with their classes along `axis`, or 0 where target is unknown.
 
     >>> jnp.exp(log_likelihood(jnp.zeros((2, 4)), jnp.array([3, 255]))).tolist()
     [0.25, 1.0]
     """
-    chosen = jax.nn.one_hot(target, logits.shape[-1], dtype=bool)
-    return jnp.where(chosen, jax.nn.log_softmax(logits), 0).sum(axis=-1)
+    chosen = jax.nn.one_hot(target, logits.shape[axis], dtype=bool, axis=axis)
+    return jnp.where(chosen, jax.nn.log_softmax(logits, axis), 0).sum(axis)

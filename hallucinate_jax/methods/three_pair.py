@@ -22,6 +22,7 @@ from hallucinate_jax.methods.interface import (
 )
 from hallucinate_jax.methods.losses import cross_entropy
 from hallucinate_jax.methods.preselection import preselect
+from hallucinate_jax.nets.rows import unfused
 from hallucinate_jax.nets.unet import Levels, UNet
 
 
@@ -46,9 +47,10 @@ class ThreePair(Inputs):
             return {"unet": dict(unet.init(key, self.encode(grids, classes)))}
 
         def loss(variables: Variables, batch: Batch, key: jax.Array) -> tuple[jax.Array, Outcome]:
-            inputs, targets = self.pairs(batch, key, classes)
+            inputs, targets = unfused(lambda *given: self.pairs(*given, classes), batch, key)
             # Each mask's inputs stay together, so that they stay on its device.
-            stacked = jnp.concatenate(list(inputs.values()), axis=1)
+            groups = [inputs[name] for name in ("observed", "prior") if name in inputs]
+            stacked = unfused(lambda groups: jnp.concatenate(groups, axis=1), groups)
             logits, updated = unet.apply(
                 variables["unet"],
                 self.encode(jax.lax.collapse(stacked, 0, 2), classes),
@@ -56,8 +58,9 @@ class ThreePair(Inputs):
                 mutable="batch_stats",
             )
             # XLA cuts and joins long rows far faster than rows of one logit.
-            rows = jnp.split(
-                logits.reshape(*stacked.shape[:2], -1), [int("observed" in inputs)], axis=1
+            rows = unfused(
+                lambda rows: jnp.split(rows, [int("observed" in inputs)], axis=1),
+                logits.reshape(*stacked.shape[:2], -1),
             )
             from_observed, from_prior = (
                 part.reshape(len(stacked), -1, *logits.shape[1:]) for part in rows

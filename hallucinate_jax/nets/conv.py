@@ -8,13 +8,14 @@ import numpy as np
 
 from hallucinate_jax.nets.resample import Factors, depth_to_space
 from hallucinate_jax.nets.sliced_conv import sliced_conv
-from hallucinate_jax.nets.tiled_conv import Padding, tiled_conv
+from hallucinate_jax.nets.tiled_conv import tiled_conv
+from hallucinate_jax.nets.tiling import Padding
 
 
 def convolve(x: jax.Array, kernel: jax.Array, padding: Padding | None = None) -> jax.Array:
-    """Correlates x [*space, B, Cin] with kernel [*taps, Cin, Cout], keeping its size.
+    """Correlates x [*space, B, Cin] with kernel [*taps, Cin, Cout].
 
-    `padding` gives the zeros before and after each axis; by default the kernel is centred.
+    `padding` gives the zeros before and after each axis; by default they keep its size.
 
     >>> convolve(jnp.ones((3, 1, 1)), jnp.ones((3, 1, 1))).ravel().tolist()
     [2.0, 3.0, 2.0]
@@ -25,10 +26,8 @@ def convolve(x: jax.Array, kernel: jax.Array, padding: Padding | None = None) ->
             f"expected input [{len(taps)} spatial axes, batch, {channels}], received {x.shape}"
         )
     padding = padding or tuple(((size - 1) // 2, size // 2) for size in taps)
-    if [sum(pad) + 1 for pad in padding] != taps:
-        raise ValueError(f"padding {padding} does not keep the size under a {taps} kernel")
-    # Along an axis of one cell, all taps but one see only padding.
-    for axis in (axis for axis in range(len(taps)) if x.shape[axis] == 1):
+    # From one cell to one cell, all taps but one see only padding.
+    for axis in (a for a, n in enumerate(taps) if x.shape[a] == 1 == n - sum(padding[a])):
         kernel = jax.lax.index_in_dim(kernel, padding[axis][0], axis)
         padding = (*padding[:axis], (0, 0), *padding[axis + 1 :])
     return jax.lax.platform_dependent(
@@ -55,6 +54,16 @@ def _taps_on_small_map(factor: int) -> np.ndarray:
     return (position + large) // factor == small
 
 
+def multiply(a: jax.Array, b: jax.Array) -> jax.Array:
+    """a @ b, in the precision of a convolution on the same platform."""
+
+    def in_bfloat16(a: jax.Array, b: jax.Array) -> jax.Array:
+        halves = a.astype(jnp.bfloat16), b.astype(jnp.bfloat16)
+        return jnp.matmul(*halves, preferred_element_type=a.dtype)
+
+    return jax.lax.platform_dependent(a, b, cpu=jnp.matmul, default=in_bfloat16)
+
+
 def accelerator_conv(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:
     """XLA's own convolution in bfloat16, for GPUs and TPUs."""
     space = range(x.ndim - 2)
@@ -73,7 +82,6 @@ def accelerator_conv(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.A
 def _cpu_conv(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:
     """Winograd pays once there are enough channels and cells to outweigh its transforms."""
     pays = x.shape[-1] >= 8 and x.size // x.shape[-1] >= 256
-    if pays and padding == ((1, 1),) * 3:
+    if pays and kernel.shape[:-2] == (3, 3, 3) and padding == ((1, 1),) * 3:
         return sliced_conv(x, kernel)
-    pays = pays and kernel.ndim > 3 and kernel.shape[:2] == (3, 3) and min(x.shape[:2]) >= 4
-    return tiled_conv(x, kernel, padding, 2 if pays else 0)
+    return tiled_conv(x, kernel, padding)

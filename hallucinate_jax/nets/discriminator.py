@@ -9,6 +9,7 @@ from hallucinate_jax.grids import format_shape
 from hallucinate_jax.nets.conv import convolve
 from hallucinate_jax.nets.layers import per_channel
 from hallucinate_jax.nets.resample import space_to_depth
+from hallucinate_jax.nets.rows import unfused
 
 _SLOPE, _EPSILON = 0.2, 1e-5
 
@@ -24,14 +25,13 @@ class _Conv4(nn.Module):
         rank = x.ndim - 2
         if self.strided:
             # Four taps at stride 2 are two taps on blocks of two cells.
-            padding = [(1, 1 + size % 2) for size in x.shape[:rank]]
-            sizes = [size // 2 for size in x.shape[:rank]]
-            x = space_to_depth(jnp.pad(x, [*padding, (0, 0), (0, 0)]), (2,) * rank)
-        else:
-            sizes = [size - 1 for size in x.shape[:rank]]
-        shape = (*[2 if self.strided else 4] * rank, x.shape[-1], self.features)
-        y = convolve(x, self.param("kernel", nn.initializers.normal(0.02), shape))
-        y = y[tuple(map(slice, sizes))]
+            edges = [*((1, 1 - size % 2) for size in x.shape[:rank]), (0, 0), (0, 0)]
+            x = unfused(lambda x: space_to_depth(jnp.pad(x, edges), (2,) * rank), x)
+        taps, padding = (2, (0, 0)) if self.strided else (4, (1, 1))
+        shape = (*[taps] * rank, x.shape[-1], self.features)
+        y = convolve(
+            x, self.param("kernel", nn.initializers.normal(0.02), shape), (padding,) * rank
+        )
         return y + per_channel(self.param("bias", nn.initializers.zeros, (self.features,)), y)
 
 

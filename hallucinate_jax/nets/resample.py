@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from hallucinate_jax.nets.rows import unfused
+
 # The cells of a block along each spatial axis.
 Factors = tuple[int, ...]
 
@@ -46,9 +48,16 @@ def max_pool(x: jax.Array, factors: Factors) -> jax.Array:
 
 
 def _max_pool_backward(factors: Factors, x: jax.Array, dy: jax.Array) -> tuple[jax.Array]:
-    largest = max_pool(x, factors)
-    ties = sum((corner == largest).astype(x.dtype) for corner in _corners(x, factors))
-    return (jnp.where(x == _repeat(largest, factors), _repeat(dy / ties, factors), 0),)
+    def spread(x: jax.Array, dy: jax.Array) -> jax.Array:
+        rank = len(factors)
+        within = range(1, 2 * rank, 2)
+        largest = max_pool(x, factors)
+        ties = sum((corner == largest).astype(x.dtype) for corner in _corners(x, factors))
+        blocks = x.reshape(*_interleave(dy.shape[:rank], factors), *x.shape[rank:])
+        wins = blocks == jnp.expand_dims(largest, within)
+        return jnp.where(wins, jnp.expand_dims(dy / ties, within), 0).reshape(x.shape)
+
+    return (unfused(spread, x, dy),)
 
 
 max_pool.defvjp(lambda x, factors: (max_pool(x, factors), x), _max_pool_backward)

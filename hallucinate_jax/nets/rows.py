@@ -1,30 +1,43 @@
 """Moving whole rows of an array, in the ways that XLA does fast on a CPU."""
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 
+def _in_conditional(function: Callable[..., Any], *arrays: Any) -> Any:
+    """XLA drops optimisation barriers before it fuses, but does not fuse across a conditional."""
+
+    def never(*arrays: Any) -> Any:
+        return jax.tree.map(jnp.zeros_like, jax.eval_shape(function, *arrays))
+
+    return jax.lax.cond(jax.lax.optimization_barrier(True), function, never, *arrays)
+
+
+def unfused(function: Callable[..., Any], *arrays: Any) -> Any:
+    """function(*arrays). On a CPU, arithmetic that is fused with reordering is not vectorised."""
+    apart = functools.partial(_in_conditional, function)
+    return jax.lax.platform_dependent(*arrays, cpu=apart, default=function)
+
+
 def take_rows(x: jax.Array, width: int, index: np.ndarray | jax.Array) -> jax.Array:
     """x.reshape(-1, width)[index.ravel()], with zeros for a negative index.
 
     Fused with the reshapes around it, a gather works out an index for every element, which
-    is three times slower than copying rows. XLA drops optimisation barriers before it fuses,
-    but it does not fuse across a conditional.
+    is three times slower than copying rows.
     """
 
     def gather(x: jax.Array, index: jax.Array) -> jax.Array:
         rows = x.reshape(-1, width).at[index].get(mode="clip", wrap_negative_indices=False)
         return jnp.where((index >= 0)[:, None], rows, 0)
 
-    def never(x: jax.Array, index: jax.Array) -> jax.Array:
-        return jnp.zeros((len(index), width), x.dtype)
-
     @jax.custom_batching.custom_vmap
     def take(x: jax.Array, index: jax.Array) -> jax.Array:
-        return jax.lax.cond(jax.lax.optimization_barrier(True), gather, never, x, index)
+        return _in_conditional(gather, x, index)
 
     @take.def_vmap
     def take_stacked(
@@ -59,7 +72,7 @@ transpose_leading.defvjp(
 @jax.custom_vjp
 def mix(matrix: np.ndarray | jax.Array, x: jax.Array) -> jax.Array:
     """A constant matrix times x's first axis. JAX's own gradient would transpose the long side."""
-    return (matrix @ x.reshape(len(x), -1)).reshape(-1, *x.shape[1:])
+    return (matrix.astype(x.dtype) @ x.reshape(len(x), -1)).reshape(-1, *x.shape[1:])
 
 
 mix.defvjp(lambda matrix, x: (mix(matrix, x), matrix), lambda matrix, dy: (None, mix(matrix.T, dy)))

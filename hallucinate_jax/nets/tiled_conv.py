@@ -1,108 +1,58 @@
 """Convolution as gathers and matrix products, which XLA runs well on a CPU.
 
-Each spatial axis is either *direct* (its kernel taps are folded into the channels) or
-*Winograd* F(4, 3), where six multiplications give four outputs instead of twelve.
-
-Shape legend: P Winograd points, B batch, T tiles per grid, D direct taps, C channels.
+Shape legend: P Winograd points (1 if direct), B batch, T tiles per grid, D direct taps, C channels.
 Space comes before the batch, so that cutting tiles copies whole [B, C] rows.
 """
 
 import functools
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from hallucinate_jax.nets import winograd
 from hallucinate_jax.nets.rows import mix, take_rows
+from hallucinate_jax.nets.tiling import Padding, Tiling, cheapest
 
-Padding = tuple[tuple[int, int], ...]
-
-TILE = 4
-_TO_POINTS, _KERNEL_TO_POINTS, _FROM_POINTS = winograd.transforms(TILE)
 # XLA's CPU matmul slows down when the summed axis is much longer than this.
 _ROWS_PER_PRODUCT = 256
 
 
-class _Tiling(NamedTuple):
-    """How a convolution cuts up space. A mirrored one correlates with the reversed kernel."""
-
-    space: Sequence[int]
-    padding: Padding
-    winograd_axes: int
-    mirrored: bool = False
-
-    @property
-    def sizes(self) -> list[int]:
-        return [TILE if axis < self.winograd_axes else 1 for axis in range(len(self.space))]
-
-    @property
-    def counts(self) -> list[int]:
-        return [math.ceil(n / size) for n, size in zip(self.space, self.sizes, strict=True)]
-
-    @property
-    def from_points(self) -> np.ndarray:
-        return _FROM_POINTS[::-1] if self.mirrored else _FROM_POINTS
-
-    def cells(self, padding: Padding) -> np.ndarray:
-        """Flat index of the cells in and around each tile, -1 outside: [window, T]."""
-        rank = len(self.space)
-        windows = [size + sum(pad) for size, pad in zip(self.sizes, padding, strict=True)]
-        mesh = np.ix_(*map(range, windows + self.counts))
-        at = [mesh[a] - padding[a][0] + mesh[rank + a] * self.sizes[a] for a in range(rank)]
-        inside = math.prod((0 <= at[a]) & (at[a] < self.space[a]) for a in range(rank))
-        index = np.where(inside, np.ravel_multi_index(at, self.space, mode="clip"), -1)
-        return index.reshape(math.prod(windows), -1)
-
-    @property
-    def tiles(self) -> np.ndarray:
-        return self.cells(((0, 0),) * len(self.space))
-
-    @property
-    def windows(self) -> np.ndarray:
-        if self.mirrored:
-            return self.cells(tuple((after, before) for before, after in self.padding))[::-1]
-        return self.cells(self.padding)
-
-    def transform(self, matrix: np.ndarray, x: jax.Array) -> jax.Array:
-        """Applies matrix along every Winograd axis; they are merged in x's first axis."""
-        if not self.winograd_axes:
-            return x
-        merged = functools.reduce(np.kron, [matrix] * self.winograd_axes).astype(x.dtype)
-        return mix(merged, x)
-
-
-@functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
-def tiled_conv(x: jax.Array, kernel: jax.Array, padding: Padding, winograd_axes: int) -> jax.Array:
-    """Size-preserving correlation of x [*space, B, Cin] with kernel [*taps, Cin, Cout].
-
-    The first `winograd_axes` spatial axes use Winograd and need three taps.
-    """
-    tiling = _Tiling(x.shape[:-2], padding, winograd_axes)
-    return _apply_kernel(_windows(x, tiling), kernel, tiling)
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def tiled_conv(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:
+    """Correlation of x [*space, B, Cin] with kernel [*taps, Cin, Cout]."""
+    tiling = cheapest(x.shape, kernel.shape, padding)
+    band = tiling.band(x.shape[-2], max(kernel.shape[-2:]))
+    weights = _weights(kernel, tiling)
+    if band == tiling:
+        return _apply_kernel(_windows(x, tiling), weights, tiling)
+    index = tiling.windows.reshape(len(tiling.windows), -1, math.prod(band.counts)).swapaxes(0, 1)
+    y = jax.lax.map(lambda cells: _apply_kernel(_windows(x, band, cells), weights, band), index)
+    return jax.lax.collapse(y, 0, 2)[: tiling.outputs[0]]
 
 
 def _forward(
-    x: jax.Array, kernel: jax.Array, padding: Padding, winograd_axes: int
+    x: jax.Array, kernel: jax.Array, padding: Padding
 ) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
-    return tiled_conv(x, kernel, padding, winograd_axes), (x, kernel)
+    """In training all cores share each operation, and bands would be too small for that."""
+    tiling = cheapest(x.shape, kernel.shape, padding)
+    return _apply_kernel(_windows(x, tiling), _weights(kernel, tiling), tiling), (x, kernel)
 
 
 def _backward(
-    padding: Padding, winograd_axes: int, saved: tuple[jax.Array, jax.Array], dy: jax.Array
+    padding: Padding, saved: tuple[jax.Array, jax.Array], dy: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     """dx is the mirrored correlation of dy, and the same windows of dy give dkernel."""
     x, kernel = saved
-    tiling = _Tiling(x.shape[:-2], padding, winograd_axes, mirrored=True)
+    rest = tuple((n - 1 - a, n - 1 - b) for n, (a, b) in zip(kernel.shape, padding, strict=False))
+    tiling = cheapest(dy.shape, kernel.mT.shape, rest)._replace(mirrored=True)
     windows = _windows(dy, tiling)
-    dx = _apply_kernel(windows, kernel.mT, tiling)
-    if not winograd_axes and 4 * x.shape[-1] <= dy.shape[-1]:
+    dx = _apply_kernel(windows, _weights(kernel.mT, tiling), tiling)
+    forward = cheapest(x.shape, kernel.shape, padding)
+    if forward.direct and 4 * x.shape[-1] <= dy.shape[-1]:
         # A first layer's dx is never computed, and its x is far cheaper to unfold than dy.
-        unfolded = _windows(x, tiling._replace(mirrored=False)).reshape(*x.shape[:-1], -1)
-        dkernel = _kernel_gradient(unfolded, dy.reshape(1, -1, dy.shape[-1]), tiling)
+        unfolded = _windows(x, forward).reshape(*dy.shape[:-1], -1)
+        dkernel = _kernel_gradient(unfolded, dy.reshape(1, -1, dy.shape[-1]), forward)
     else:
         dkernel = _kernel_gradient(x, windows, tiling)
         rows = np.arange(math.prod(kernel.shape[:-1])).reshape(*dkernel.shape[:2], -1)
@@ -114,40 +64,45 @@ def _backward(
 tiled_conv.defvjp(_forward, _backward)
 
 
-def _windows(x: jax.Array, tiling: _Tiling) -> jax.Array:
+def _windows(x: jax.Array, tiling: Tiling, cells: jax.Array | None = None) -> jax.Array:
     """The input window of each tile, transformed: [P, T * B, D * C]."""
     batch, channels = x.shape[-2:]
-    index = tiling.windows
-    index = index.reshape((TILE + 2) ** tiling.winograd_axes, -1, index.shape[-1])
-    points, taps, _ = index.shape
-    if taps == 1:
-        rows = take_rows(x, batch * channels, index)
-    else:
-        by_grid = index.mT[:, :, None] * batch + jnp.arange(batch)[None, None, :, None]
-        rows = take_rows(x, channels, by_grid)
-    return tiling.transform(_TO_POINTS, rows.reshape(points, -1, taps * channels))
+    index = tiling.windows if cells is None else cells
+    if tiling.direct:
+        by_grid = index.T[:, None] * batch + jnp.arange(batch)[None, :, None]
+        return take_rows(x, channels, by_grid).reshape(1, -1, len(index) * channels)
+    rows = take_rows(x, batch * channels, index).reshape(len(index), -1, channels)
+    return mix(tiling.transforms.to_points, rows)
 
 
-def _apply_kernel(windows: jax.Array, kernel: jax.Array, tiling: _Tiling) -> jax.Array:
-    """Multiplies windows by the kernel and lays the tiles out as [*space, B, Cout]."""
-    channels = kernel.shape[-1]
-    weights = tiling.transform(_KERNEL_TO_POINTS, kernel.reshape(-1, windows.shape[-1], channels))
-    y = tiling.transform(tiling.from_points, windows @ weights)
-    if tiling.winograd_axes:
-        cells = tiling.tiles.ravel()
-        y = take_rows(y, y.size // len(cells), np.argsort(cells)[np.sum(cells < 0) :])
-    return y.reshape(*tiling.space, -1, channels)
+def _weights(kernel: jax.Array, tiling: Tiling) -> jax.Array:
+    """The kernel, transformed: [P, D * Cin, Cout]."""
+    if tiling.direct:
+        return kernel.reshape(1, -1, kernel.shape[-1])
+    return mix(tiling.transforms.kernel_to_points, kernel.reshape(-1, *kernel.shape[-2:]))
 
 
-def _kernel_gradient(dy: jax.Array, windows: jax.Array, tiling: _Tiling) -> jax.Array:
+def _apply_kernel(windows: jax.Array, weights: jax.Array, tiling: Tiling) -> jax.Array:
+    """Multiplies windows by the weights and lays the tiles out as [*space, B, Cout]."""
+    y, channels = windows @ weights, weights.shape[-1]
+    if tiling.direct:
+        return y.reshape(*tiling.outputs, -1, channels)
+    y, cells = mix(tiling.transforms.from_points, y), tiling.tiles.ravel()
+    y = take_rows(y, y.size // len(cells), np.argsort(cells)[np.sum(cells < 0) :])
+    return y.reshape(*tiling.outputs, -1, channels)
+
+
+def _kernel_gradient(dy: jax.Array, windows: jax.Array, tiling: Tiling) -> jax.Array:
     """The transpose of `_apply_kernel` in its kernel: [Winograd taps, Cout, D * Cin]."""
     batch, channels = dy.shape[-2:]
     points, rows, _ = windows.shape
-    tiles = take_rows(dy, batch * channels, tiling.tiles) if tiling.winograd_axes else dy
+    tiles = dy if tiling.direct else take_rows(dy, batch * channels, tiling.tiles)
     length = max(n for n in range(1, _ROWS_PER_PRODUCT + 1) if rows % n == 0)
     # Channels go before rows here, while the array is small: a matmul that has to
     # transpose its left operand takes a slower route.
     tiles = tiles.reshape(-1, rows // length, length, channels).mT
-    tiles = tiling.transform(tiling.from_points.T, tiles)
-    products = tiles @ windows.reshape(points, -1, length, windows.shape[-1])
-    return tiling.transform(_KERNEL_TO_POINTS.T, products.sum(1))
+    windows = windows.reshape(points, -1, length, windows.shape[-1])
+    if tiling.direct:
+        return (tiles @ windows).sum(1)
+    _, kernel_to_points, from_points = tiling.transforms
+    return mix(kernel_to_points.T, (mix(from_points.T, tiles) @ windows).sum(1))

@@ -12,6 +12,7 @@ from hallucinate_jax.errors import InputError
 from hallucinate_jax.nets import resample
 from hallucinate_jax.nets.layers import Conv, ConvNormRelu
 from hallucinate_jax.nets.resample import Factors
+from hallucinate_jax.nets.rows import unfused
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,11 +90,14 @@ class Encoder(nn.Module):
     def __call__(self, x: jax.Array, train: bool = False) -> list[jax.Array]:
         levels, space = self.levels, x.shape[1:-1]
         patch, *pools = levels.factors(len(space))
-        x = jnp.moveaxis(x, 0, -2)
-        x = resample.fold(x) if levels.fold else x
-        x = jnp.pad(x, [*((0, size) for size in levels.spare(space)), (0, 0), (0, 0)])
-        x = resample.space_to_depth(x, patch)
 
+        def into_patches(x: jax.Array) -> jax.Array:
+            x = jnp.moveaxis(x, 0, -2)
+            x = resample.fold(x) if levels.fold else x
+            x = jnp.pad(x, [*((0, size) for size in levels.spare(space)), (0, 0), (0, 0)])
+            return resample.space_to_depth(x, patch)
+
+        x = unfused(into_patches, x)
         skipped = []
         for features, pool in zip(levels.encoder, pools, strict=False):
             output = block(x, features, levels.encoder_depth, train)
@@ -119,9 +123,12 @@ class Decoder(nn.Module):
                 x = jnp.concatenate([resample.upsample(x, pool), maps[-2 - level]], axis=-1)
             x = block(x, features, levels.decoder_depth, train, pool * (level >= levels.skips))
 
-        x = Conv(self.outputs * levels.patch ** len(space) * (1 + levels.fold))(x)
-        x = resample.depth_to_space(x, patch)[tuple(map(slice, levels.folded(space)))]
-        return jnp.moveaxis(resample.unfold(x, space[-1]) if levels.fold else x, -2, 0)
+        def into_grids(x: jax.Array) -> jax.Array:
+            x = resample.depth_to_space(x, patch)[tuple(map(slice, levels.folded(space)))]
+            return jnp.moveaxis(resample.unfold(x, space[-1]) if levels.fold else x, -2, 0)
+
+        cells = levels.patch ** len(space) * (1 + levels.fold)
+        return unfused(into_grids, Conv(self.outputs * cells)(x))
 
 
 class UNet(nn.Module):
