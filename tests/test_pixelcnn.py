@@ -25,9 +25,9 @@ def naive_decode(weights, grid, position, noise):
     """One full pass for each hidden cell of grid [rows, columns], in raster order."""
     grid, apply = grid.copy(), jax.jit(NET.apply)
     for cell in map(tuple, np.argwhere(grid == 255)):
-        logits = np.asarray(apply(weights, grid[..., None], position))[..., 0, :]
+        logits = np.moveaxis(apply(weights, grid[None], position)[:, 0], 0, -1)
         grid[cell] = np.argmax(logits[cell] + noise[cell])
-    return grid, np.asarray(apply(weights, grid[..., None], position))[..., 0, :]
+    return grid, np.moveaxis(apply(weights, grid[None], position)[:, 0], 0, -1)
 
 
 @pytest.mark.parametrize("space", [(11, 11), (10, 13)])
@@ -39,10 +39,10 @@ def test_each_direction_is_causal_and_has_no_blind_spot(rng, variables, space):
     def logits_at_cell(cells):
         apply = functools.partial(NET.apply, method="logits")
         logits = jax.vmap(apply)(variables["pixelcnns"], quadro.turn(cells, 0), position)
-        return quadro.turn_back(logits, space)[:, 0, row, column]
+        return quadro.turn_back(logits, space)[:, :, 0, row, column]
 
-    jacobian = jax.jit(jax.jacrev(logits_at_cell))(jax.nn.one_hot(grids[0, ..., None], CLASSES))
-    seen = np.abs(jacobian).sum(axis=(1, 4, 5)) > 0
+    jacobian = jax.jit(jax.jacrev(logits_at_cell))(jax.nn.one_hot(grids, CLASSES, axis=0))
+    seen = np.abs(jacobian).sum(axis=(1, 2, 3)) > 0
     down, right = np.mgrid[: space[0], : space[1]] - np.array([row, column])[:, None, None]
     # For each starting corner: the offsets across its scan lines, and along them.
     scans = [(down, right), (-right, down), (-down, -right), (right, -down)]
@@ -56,17 +56,19 @@ def test_each_direction_is_causal_and_has_no_blind_spot(rng, variables, space):
 @pytest.mark.parametrize("unknown", [0.0, 0.4, 1.0])
 def test_cached_decoding_equals_one_pass_for_each_cell(rng, variables, unknown, sampled):
     weights = jax.tree.map(lambda stacked: stacked[0], variables["pixelcnns"])
-    grids = partial_grids(rng, (7, 12, 2), CLASSES, unknown)
-    grids[2:6, 3:10] = 255
-    position = rng.normal(size=(7, 12, 1, 4)).astype(np.float32)
-    noise = rng.gumbel(size=(*grids.shape, CLASSES)).astype(np.float32) * sampled
+    grids = partial_grids(rng, (2, 7, 12), CLASSES, unknown)
+    grids[:, 2:6, 3:10] = 255
+    position = rng.normal(size=(4, 1, 7, 12)).astype(np.float32)
+    noise = rng.gumbel(size=(CLASSES, *grids.shape)).astype(np.float32) * sampled
     filled, logits = jax.jit(decode, static_argnums=0)(
         NET, weights, grids, grids == 255, position, noise if sampled else None
     )
     for index in range(2):
-        expected = naive_decode(weights, grids[..., index], position, noise[:, :, index])
-        np.testing.assert_array_equal(filled[..., index], expected[0])
-        np.testing.assert_allclose(logits[:, :, index], expected[1], atol=1e-4)
+        expected = naive_decode(
+            weights, grids[index], position, np.moveaxis(noise[:, index], 0, -1)
+        )
+        np.testing.assert_array_equal(filled[index], expected[0])
+        np.testing.assert_allclose(np.moveaxis(logits[:, index], 0, -1), expected[1], atol=1e-4)
 
 
 def test_stacked_directions_equal_four_separate_networks(rng, variables):

@@ -98,11 +98,12 @@ def test_a_checkpoint_from_8_devices_resumes_on_1(tmp_path, alone):
 
 
 @pytest.mark.parametrize("name", [*EVERY_METHOD, "shape"])
-def test_every_train_step_lowers_to_bfloat16_convolutions_for_tpu_and_cuda(rng, name):
+def test_every_train_step_lowers_to_bfloat16_for_tpu_and_cuda(rng, name):
     config = load_config(*EVERY_METHOD.get(name, ["configs/shape.py"]))
     method, shape = build_method(config.method, config.network, 2), config.data.shape
     grids = partial_grids(rng, (8, *shape), unknown=0)
     tables = method.tables(Examples(grids, grids, grids))
     for steps, arguments in loop.stage_programs(method, tables, Recipe(**config.train), shape):
         text = jax.export.export(steps, platforms=["tpu", "cuda"])(*arguments).mlir_module()
-        assert any("stablehlo.convolution" in line and "bf16" in line for line in text.splitlines())
+        product = "stablehlo.dot_general" if name == "quadro" else "stablehlo.convolution"
+        assert any(product in line and "bf16" in line for line in text.splitlines())

@@ -6,6 +6,7 @@ depends only on those to its left, so each pass settles at least one more, and t
 is exactly what cell-by-cell decoding gives. Label maps settle in a few passes.
 """
 
+import functools
 from typing import Any
 
 import jax
@@ -23,39 +24,43 @@ def decode(
     position: jax.Array,
     noise: jax.Array | None = None,
 ) -> tuple[jax.Array, jax.Array]:
-    """Fills grids [rows, columns, B] where `fill` is True.
+    """Fills grids [B, rows, columns] where `fill` is True.
 
     Each cell takes the class with the highest logit plus noise: greedy without noise, and a
-    sample with Gumbel noise [rows, columns, B, K].
+    sample with Gumbel noise [K, B, rows, columns].
 
     Returns:
         The filled grids, and each cell's logits given the filled cells before it.
     """
     bound: Any = net.bind(variables)
+    one_hot = functools.partial(jax.nn.one_hot, num_classes=net.classes, axis=0)
 
     def decode_row(carry: Any, inputs: Any) -> Any:
         above, cache = carry
         row, hidden, place, row_noise = inputs
-        links, cache = bound.vertical(jax.nn.one_hot(above, net.classes), place, cache)
+        links, cache = bound.vertical(one_hot(above), place, cache)
 
         def improve(state: Any) -> Any:
             guess, _, passes, _ = state
-            logits = bound.horizontal(jax.nn.one_hot(guess, net.classes), links)
-            best = jnp.argmax(logits if row_noise is None else logits + row_noise, axis=-1)
+            logits = bound.horizontal(one_hot(guess), links)
+            best = jnp.argmax(logits if row_noise is None else logits + row_noise, axis=0)
             better = jnp.where(hidden, best.astype(row.dtype), row)
             changed = better != guess
             better = jnp.where(hidden, _run_ahead(better, changed, passes), row)
             return better, logits, passes + 1, changed.any()
 
         # Regions mostly continue downwards, so the row above is a good first guess.
-        start = (jnp.where(hidden, above, row), jnp.zeros((*row.shape, net.classes)), 0, True)
+        start = (jnp.where(hidden, above, row), jnp.zeros((net.classes, *row.shape)), 0, True)
         row, logits, _, _ = jax.lax.while_loop(lambda state: state[-1], improve, start)
-        return (row, cache), (row[0], logits[0])
+        return (row, cache), (row, logits)
 
-    rows = jax.tree.map(lambda array: array[:, None], (grids, fill, position, noise))
-    nothing_above = jnp.full_like(grids[:1], UNKNOWN)
-    empty_cache = [jnp.zeros((*nothing_above.shape, net.features))] * net.depth
-    return jax.lax.scan(decode_row, (nothing_above, empty_cache), rows)[1]
+    rows = jax.tree.map(
+        lambda x: jnp.moveaxis(x, -2, 0)[..., None, :], (grids, fill, position, noise)
+    )
+    nothing_above = jnp.full_like(grids[:, :1], UNKNOWN)
+    empty_cache = [jnp.zeros((net.features, nothing_above.size))] * net.depth
+    _, decoded = jax.lax.scan(decode_row, (nothing_above, empty_cache), rows)
+    return jax.tree.map(lambda x: jnp.moveaxis(x[..., 0, :], 0, -2), decoded)
 
 
 def _run_ahead(row: jax.Array, changed: jax.Array, passes: jax.Array) -> jax.Array:
@@ -63,7 +68,7 @@ def _run_ahead(row: jax.Array, changed: jax.Array, passes: jax.Array) -> jax.Arr
 
     A new run of one class would otherwise grow by a single cell in each pass.
     """
-    first = jnp.argmax(changed, axis=1, keepdims=True)
-    beyond = jnp.arange(row.shape[1])[None, :, None] - first
-    ahead = (beyond > 0) & (beyond < 2 * passes) & changed.any(axis=1, keepdims=True)
-    return jnp.where(ahead, jnp.take_along_axis(row, first, axis=1), row)
+    first = jnp.argmax(changed, axis=-1, keepdims=True)
+    beyond = jnp.arange(row.shape[-1])[None, None] - first
+    ahead = (beyond > 0) & (beyond < 2 * passes) & changed.any(axis=-1, keepdims=True)
+    return jnp.where(ahead, jnp.take_along_axis(row, first, axis=-1), row)

@@ -1,29 +1,71 @@
 """A gated PixelCNN (van den Oord et al.), whose two stacks can also run one row at a time.
 
-Activations are [rows, columns, batch, channels]. Causality comes from shifting and one-sided
-padding, so there is no mask on the weights and no wasted multiplication.
+Activations are [channels, cells], since the channels are too few to fill a CPU's
+vectors. Causality comes from shifting the inputs, so no weight is masked and no product wasted.
 """
 
+import functools
 from collections.abc import Sequence
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from hallucinate_jax.nets.conv import convolve
+from hallucinate_jax.nets.conv import multiply
 
 _UNIT_NORMAL = nn.initializers.normal(1.0)
+_DOWN, _RIGHT = 2, 3
+# The batch, rows and columns that the cells of an activation stand for.
+_Shape = tuple[int, ...]
+# A sum that is left to its user, which saves a pass over the activations.
+Terms = list[jax.Array]
 
 
-def _shift(x: jax.Array, axis: int) -> jax.Array:
-    """x moved one cell down (axis 0) or to the right (axis 1), with zeros coming in."""
-    return jax.lax.pad(x, 0.0, [(1, -1, 0) if a == axis else (0, 0, 0) for a in range(x.ndim)])
+def _shift(x: jax.Array, shape: _Shape, axis: int, cells: int = 1) -> jax.Array:
+    """x moved down or to the right, with zeros coming in."""
+    edges = [(cells, -cells, 0) if a == axis else (0, 0, 0) for a in range(4)]
+    return jax.lax.pad(x.reshape(-1, *shape), 0.0, edges).reshape(x.shape)
+
+
+def _flat(x: jax.Array) -> jax.Array:
+    return x.reshape(len(x), -1)
 
 
 def _gate(x: jax.Array) -> jax.Array:
     """tanh(value) * sigmoid(2 * gate), with one tanh for both halves."""
-    value, gate = jnp.split(jnp.tanh(x), 2, axis=-1)
+    value, gate = jnp.split(jnp.tanh(x), 2)
     return value * (0.5 + 0.5 * gate)
+
+
+def _product(kernel: jax.Array, x: jax.Array) -> jax.Array:
+    # A matmul that has to transpose its left operand takes a slower route on a CPU.
+    return multiply(jax.lax.optimization_barrier(kernel.T), x)
+
+
+# JAX's own gradient would transpose the activations.
+_mix_channels = jax.custom_vjp(_product)
+_mix_channels.defvjp(
+    lambda kernel, x: (_product(kernel, x), (kernel, x)),
+    lambda saved, dy: (multiply(saved[1], dy.T), multiply(saved[0], dy)),
+)
+
+
+class _Dense(nn.Module):
+    """A dense layer along the first axis."""
+
+    features: int
+    use_bias: bool = True
+    kernel_init: nn.initializers.Initializer = nn.linear.default_kernel_init
+
+    def __call__(self, x: jax.Array) -> jax.Array:
+        return functools.reduce(jnp.add, self.terms(x))
+
+    @nn.compact
+    def terms(self, x: jax.Array) -> Terms:
+        y = _mix_channels(self.param("kernel", self.kernel_init, (len(x), self.features)), x)
+        if not self.use_bias:
+            return [y]
+        return [y, self.param("bias", nn.initializers.zeros, (self.features,))[:, None]]
 
 
 class _Layer(nn.Module):
@@ -34,27 +76,29 @@ class _Layer(nn.Module):
     def setup(self) -> None:
         shape = (1, 3, 2 * self.features, 2 * self.features)
         self.vertical_kernel = self.param("vertical", nn.initializers.lecun_normal(), shape)
-        self.link = nn.Dense(2 * self.features)
-        self.along_row = nn.Dense(2 * self.features, use_bias=False)
-        self.residual = nn.Dense(self.features, use_bias=False)
+        self.link = _Dense(2 * self.features)
+        self.along_row = _Dense(2 * self.features, use_bias=False)
+        self.residual = _Dense(self.features, use_bias=False)
 
-    def vertical(self, v: jax.Array, above: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def vertical(self, v: jax.Array, above: jax.Array, shape: _Shape) -> tuple[jax.Array, Terms]:
         """A 2x3 convolution over a row and the one above; also what it tells the other stack."""
-        v = v + _gate(convolve(jnp.concatenate([above, v], axis=-1), self.vertical_kernel))
-        return v, self.link(v)
+        rows = jnp.concatenate([above, v])
+        window = jnp.concatenate([_shift(rows, shape, _RIGHT, cells) for cells in (1, 0, -1)])
+        v = v + _gate(_mix_channels(self.vertical_kernel.reshape(len(window), -1), window))
+        return v, self.link.terms(v)
 
-    def horizontal(self, h: jax.Array, link: jax.Array) -> jax.Array:
+    def horizontal(self, h: jax.Array, link: Terms, shape: _Shape) -> jax.Array:
         """A 1x2 convolution over a cell and the one to its left."""
-        pair = jnp.concatenate([_shift(h, 1), h], axis=-1)
-        return h + self.residual(_gate(self.along_row(pair) + link))
+        pair = jnp.concatenate([_shift(h, shape, _RIGHT), h])
+        return h + self.residual(_gate(sum(link, self.along_row(pair))))
 
 
 class PixelCNN(nn.Module):
-    """Logits of each cell given those before it in raster order.
+    """Logits [K, B, rows, columns] of each cell given those before it in raster order.
 
     A cell sees `depth` + 1 cells to its left, and as many rows above it, each for at least
-    `depth` columns to both sides. Grids are [rows, columns, B] class ids, where unknown cells
-    count as empty; `position` is [rows, columns, 1, features of the place].
+    `depth` columns to both sides. Grids are [B, rows, columns] class ids, where unknown cells
+    count as empty; `position` is [features of the place, 1, rows, columns].
     """
 
     classes: int
@@ -62,23 +106,23 @@ class PixelCNN(nn.Module):
     depth: int
 
     def setup(self) -> None:
-        self.embed_above = nn.Dense(self.features, use_bias=False, kernel_init=_UNIT_NORMAL)
-        self.embed_left = nn.Dense(self.features, use_bias=False, kernel_init=_UNIT_NORMAL)
-        self.embed_position = nn.Dense(self.features)
+        self.embed_above = _Dense(self.features, use_bias=False, kernel_init=_UNIT_NORMAL)
+        self.embed_left = _Dense(self.features, use_bias=False, kernel_init=_UNIT_NORMAL)
+        self.embed_position = _Dense(self.features)
         self.layers = [_Layer(self.features) for _ in range(self.depth)]
-        self.head = nn.Dense(self.classes)
+        self.head = _Dense(self.classes)
 
     def __call__(self, grids: jax.Array, position: jax.Array) -> jax.Array:
-        return self.logits(jax.nn.one_hot(grids, self.classes), position)
+        return self.logits(jax.nn.one_hot(grids, self.classes, axis=0), position)
 
     def logits(self, cells: jax.Array, position: jax.Array) -> jax.Array:
         """The same from one-hot cells, in which it can be differentiated."""
-        links, _ = self.vertical(_shift(cells, 0), position)
+        links, _ = self.vertical(_shift(cells, cells.shape[1:], _DOWN), position)
         return self.horizontal(cells, links)
 
     def vertical(
         self, cells_above: jax.Array, position: jax.Array, cache: Sequence[jax.Array] | None = None
-    ) -> tuple[list[jax.Array], list[jax.Array]]:
+    ) -> tuple[list[Terms], list[jax.Array]]:
         """The vertical stack, from the one-hot row above each row.
 
         For a single row, `cache` holds each layer's input at the row before.
@@ -86,17 +130,21 @@ class PixelCNN(nn.Module):
         Returns:
             Each layer's link to the horizontal stack, and the cache for the next row.
         """
-        v = self.embed_above(cells_above) + self.embed_position(position)
+        shape = cells_above.shape[1:]
+        places = jnp.tile(self.embed_position(_flat(position)), shape[0])
+        v = self.embed_above(_flat(cells_above)) + places
         links, inputs = [], []
         for index, layer in enumerate(self.layers):
             inputs.append(v)
-            v, link = layer.vertical(v, _shift(v, 0) if cache is None else cache[index])
+            above = _shift(v, shape, _DOWN) if cache is None else cache[index]
+            v, link = layer.vertical(v, above, shape)
             links.append(link)
         return links, inputs
 
-    def horizontal(self, cells: jax.Array, links: Sequence[jax.Array]) -> jax.Array:
-        """The horizontal stack, in which rows are independent: logits [rows, columns, B, K]."""
-        h = _shift(self.embed_left(cells), 1)
+    def horizontal(self, cells: jax.Array, links: Sequence[Terms]) -> jax.Array:
+        """The horizontal stack, in which rows are independent, and the logits."""
+        shape = cells.shape[1:]
+        h = _shift(self.embed_left(_flat(cells)), shape, _RIGHT)
         for layer, link in zip(self.layers, links, strict=True):
-            h = layer.horizontal(h, link)
-        return self.head(h)
+            h = layer.horizontal(h, link, shape)
+        return self.head(h).reshape(-1, *shape)
