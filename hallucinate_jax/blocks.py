@@ -33,28 +33,47 @@ def block_map(
     rows, *others = (
         np.arange(n) * count // n for n, count in zip(values.shape, shape, strict=True)
     )
-    across = np.ravel_multi_index(np.ix_(*others), shape[1:])
+    across = np.ravel_multi_index(np.ix_(*others), shape[1:]).ravel()
     step = max(1, shape[0] * _CELLS_AT_ONCE // values.size)
     parts = []
     for first in range(0, shape[0], step):
         part = slice(*rows.searchsorted([first, first + step]))
-        blocks = np.add.outer((rows[part] - first) * math.prod(shape[1:]), across)
-        parts.append(_vote(values[part], blocks, last_resort, wins))
+        runs = _runs(values[part], (rows[part] - first) * math.prod(shape[1:]), across)
+        parts.append(_vote(*runs, last_resort, wins))
     return np.concatenate(parts).reshape(shape)
 
 
+def _runs(
+    values: np.ndarray, down: np.ndarray, across: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The value, length and block of each run of equal pixels within a block.
+
+    A pixel's block is its row's entry in `down` plus its place's in `across`.
+    """
+    values = values.reshape(len(down), -1)
+    begins = np.ones(values.shape, bool)
+    np.not_equal(values[:, 1:], values[:, :-1], out=begins[:, 1:])
+    begins |= (np.diff(across, prepend=-1) != 0)[None]
+    starts = np.flatnonzero(begins)
+    row = starts // len(across)
+    blocks = down[row] + across[starts - row * len(across)]
+    return values.ravel()[starts], np.diff(starts, append=values.size), blocks
+
+
 def _vote(
-    values: np.ndarray, blocks: np.ndarray, last_resort: int | None, wins: int | None
+    values: np.ndarray,
+    lengths: np.ndarray,
+    blocks: np.ndarray,
+    last_resort: int | None,
+    wins: int | None,
 ) -> np.ndarray:
     if values.dtype == np.uint8:
-        present = np.bincount(values.ravel(), minlength=256) > 0
+        present = np.bincount(values, minlength=256) > 0
         distinct, codes = np.flatnonzero(present), (present.cumsum() - 1).take(values)
     else:
         distinct, codes = np.unique(values, return_inverse=True)
-    count = (blocks.flat[-1] + 1) * len(distinct)
-    blocks *= len(distinct)
-    blocks += codes
-    votes = np.bincount(blocks.ravel(), minlength=count).reshape(-1, len(distinct))
+    count = (blocks[-1] + 1) * len(distinct)
+    votes = np.bincount(blocks * len(distinct) + codes, lengths, count).reshape(-1, len(distinct))
     if last_resort in distinct:
         votes = np.where(distinct == last_resort, 0.5, votes)
     if wins in distinct:

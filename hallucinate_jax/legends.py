@@ -1,6 +1,7 @@
 """Legends, which say what class each value in a file stands for."""
 
 import dataclasses
+import functools
 import math
 
 import numpy as np
@@ -81,10 +82,10 @@ class Legend:
         if values.dtype.kind not in "buif":
             raise InputError(f"holds {values.dtype} values; a grid holds numbers")
         if values.dtype.itemsize == 1:
-            table = self._lookup(np.arange(256, dtype=np.uint8).view(values.dtype))
-            codes = values.view(np.uint8)
-            if not (table < 0)[codes].any():
-                return table.astype(np.uint8)[codes]
+            # Translating bytes is several times faster than indexing, and drops the strays.
+            mapped = bytearray(values.ravel().data).translate(*_byte_tables(self, values.dtype))
+            if len(mapped) == values.size:
+                return np.frombuffer(mapped, np.uint8).reshape(values.shape)
         distinct = np.unique(values)
         labels = self._lookup(distinct)
         if (labels < 0).any():
@@ -140,6 +141,14 @@ class Legend:
         for value, label in self.pairs().items():
             labels[np.isnan(values) if math.isnan(value) else values == value] = label
         return labels
+
+
+@functools.lru_cache
+def _byte_tables(legend: Legend, dtype: np.dtype) -> tuple[bytes, bytes]:
+    """The class of each one-byte value, and the values that have none."""
+    values = np.arange(256, dtype=np.uint8)
+    labels = legend._lookup(values.view(dtype))
+    return labels.astype(np.uint8).tobytes(), values[labels < 0].tobytes()
 
 
 def listed(values: np.ndarray, most: int = 16) -> str:

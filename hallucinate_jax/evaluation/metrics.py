@@ -1,11 +1,15 @@
 """The road paper's metrics. Each is worked out case by case, then averaged over cases."""
 
+import itertools
+from collections.abc import Callable, Iterator
+
 import numpy as np
 
 from hallucinate_jax.grids import UNKNOWN, Cases
 
 RELAXATIONS = (0, 1, 2, 3)
 _BINS = 15
+_CELLS_AT_ONCE = 2**18
 # None stands for a score that no case defines.
 Scores = dict[str, float | None]
 
@@ -18,7 +22,7 @@ def score(prediction: np.ndarray, cases: Cases, classes: int) -> Scores:
         accuracy, iou = accuracy_and_iou(prediction, cases.truth, cells, classes)
         scores |= {f"{prefix}pixel_accuracy": accuracy, f"{prefix}mean_iou": iou}
     if classes == 2 and cases.truth.ndim == 3 and known.all():
-        scores |= contour_scores(prediction == 1, cases.truth == 1)
+        scores |= contour_scores(prediction, cases.truth)
     if classes == 2 and cases.truth.ndim == 4:
         scores |= shape_scores(prediction, cases.truth)
     return scores
@@ -26,12 +30,16 @@ def score(prediction: np.ndarray, cases: Cases, classes: int) -> Scores:
 
 def shape_scores(prediction: np.ndarray, truth: np.ndarray) -> Scores:
     """The share of voxels that differ, and the IoU of the occupied ones (1 if neither has any)."""
-    known = truth != UNKNOWN
-    predicted, true = (prediction == 1) & known, truth == 1
-    hamming = _count((prediction != truth) & known).sum() / max(1, known.sum())
+
+    def masks(prediction: np.ndarray, truth: np.ndarray) -> Iterator[np.ndarray]:
+        known = truth != UNKNOWN
+        predicted, true = (prediction == 1) & known, truth == 1
+        yield from (known, (prediction != truth) & known, predicted & true, predicted | true)
+
+    known, wrong, overlap, union = _count(masks, prediction, truth)
     return {
-        "hamming": float(hamming),
-        "iou": float(_matched_share(predicted | true, predicted & true).mean()),
+        "hamming": float(wrong.sum() / max(1, known.sum())),
+        "iou": float(_share(overlap, union).mean()),
     }
 
 
@@ -45,54 +53,78 @@ def accuracy_and_iou(
     scored = cells.reshape(len(cells), -1).any(axis=1)
     if not scored.any():
         return None, None
-    counts = np.zeros((3, len(truth), classes))
-    for label in range(classes):
-        true, predicted = (truth == label) & cells, (prediction == label) & cells
-        counts[:, :, label] = [_count(mask) for mask in (true, true & predicted, true | predicted)]
-    area, overlap, union = counts[:, scored]
-    iou = (overlap / np.maximum(union, 1)).sum(axis=1) / (area > 0).sum(axis=1)
-    return float((overlap.sum(axis=1) / area.sum(axis=1)).mean()), float(iou.mean())
+
+    def masks(prediction: np.ndarray, truth: np.ndarray, cells: np.ndarray) -> Iterator[np.ndarray]:
+        for label in range(classes):
+            true, predicted = (truth == label) & cells, (prediction == label) & cells
+            yield from (true, true & predicted, true | predicted)
+
+    counts = _count(masks, prediction, truth, cells)[:, scored]
+    area, overlap, union = counts[0::3], counts[1::3], counts[2::3]
+    iou = (overlap / np.maximum(union, 1)).sum(axis=0) / (area > 0).sum(axis=0)
+    return float((overlap.sum(axis=0) / area.sum(axis=0)).mean()), float(iou.mean())
 
 
 def contour_scores(prediction: np.ndarray, truth: np.ndarray) -> Scores:
-    """DAVIS contour precision, recall and F of boolean masks [N, H, W] at each relaxation."""
-    predicted, true = _boundary(prediction), _boundary(truth)
+    """DAVIS contour precision, recall and F of class 1 in [N, H, W], at each relaxation."""
+
+    def masks(*grids: np.ndarray) -> Iterator[np.ndarray]:
+        predicted, true = (_boundary(each == 1) for each in grids)
+        for own, other in (predicted, true), (true, predicted):
+            yield own
+            yield from (own & near for near in _dilations(other))
+
+    precisions, recalls = (
+        _share(counts[1:], counts[:1]) for counts in np.split(_count(masks, prediction, truth), 2)
+    )
     scores: Scores = {}
-    for radius in RELAXATIONS:
-        precision = _matched_share(predicted, _dilate(true, radius))
-        recall = _matched_share(true, _dilate(predicted, radius))
+    for radius, precision, recall in zip(RELAXATIONS, precisions, recalls, strict=True):
         f = 2 * precision * recall / np.maximum(precision + recall, 1e-12)
         for name, values in (("precision", precision), ("recall", recall), ("f", f)):
             scores[f"contour_{name}_r{radius}"] = float(values.mean())
     return scores
 
 
-def _count(masks: np.ndarray) -> np.ndarray:
-    """The True cells of each case; counting packed bits is several times faster than a sum."""
-    return np.bitwise_count(np.packbits(masks.reshape(len(masks), -1), axis=1)).sum(axis=1)
+def _count(masks: Callable[..., Iterator[np.ndarray]], *arrays: np.ndarray) -> np.ndarray:
+    """The True cells [mask, case] of the masks of arrays [N, ...], for a cacheful at a time."""
+    step, counts = max(1, _CELLS_AT_ONCE // arrays[0][0].size), []
+    for start in range(0, len(arrays[0]), step):
+        some = masks(*(array[start : start + step] for array in arrays))
+        # Counting packed bits is several times faster than a sum.
+        bits = (np.packbits(mask.reshape(len(mask), -1), axis=1) for mask in some)
+        counts.append([np.bitwise_count(each).sum(axis=1, dtype=np.uint32) for each in bits])
+    return np.concatenate(counts, axis=1, dtype=np.int64)
+
+
+def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return np.where(whole > 0, part / np.maximum(whole, 1), 1.0)
 
 
 def _boundary(masks: np.ndarray) -> np.ndarray:
-    """Cells that differ from their neighbour to the right, below, or diagonally between."""
-    padded = np.pad(masks, [(0, 0), (0, 1), (0, 1)], mode="edge")
-    return (masks ^ padded[:, :-1, 1:]) | (masks ^ padded[:, 1:, :-1]) | (masks ^ padded[:, 1:, 1:])
+    """Cells that differ from their neighbour to the right, below, or diagonally between.
+
+    A blank margin to the right and below lets `_dilations` shift all cases as one long row.
+    """
+    margin = max(RELAXATIONS)
+    padded = np.pad(masks, [(0, 0), (0, margin), (0, margin)], mode="edge")
+    cells, width = padded.ravel(), padded.shape[2]
+    boundary = np.zeros_like(padded)
+    for offset in 1, width, width + 1:
+        boundary.ravel()[:-offset] |= cells[:-offset] != cells[offset:]
+    boundary[:, -margin:] = boundary[:, :, -margin:] = False
+    return boundary
 
 
-def _dilate(masks: np.ndarray, radius: int) -> np.ndarray:
-    """Dilation by a disk, as shifted copies, which takes all cases at once."""
-    _, height, width = masks.shape
-    padded = np.pad(masks, [(0, 0), (radius, radius), (radius, radius)])
-    dilated = np.zeros_like(masks)
-    for row, column in np.ndindex(2 * radius + 1, 2 * radius + 1):
-        if (row - radius) ** 2 + (column - radius) ** 2 <= radius**2:
-            dilated |= padded[:, row : row + height, column : column + width]
-    return dilated
-
-
-def _matched_share(boundary: np.ndarray, accepted: np.ndarray) -> np.ndarray:
-    """The share of each case's boundary that is accepted; 1 where there is no boundary."""
-    length = _count(boundary)
-    return np.where(length > 0, _count(boundary & accepted) / np.maximum(length, 1), 1.0)
+def _dilations(masks: np.ndarray) -> Iterator[np.ndarray]:
+    """Dilated by a disk of each relaxation's radius, in turn and in one array."""
+    radius, width = max(RELAXATIONS), masks.shape[2]
+    rows, columns = np.mgrid[-radius : radius + 1, -radius : radius + 1]
+    source, dilated = np.pad(masks.ravel(), radius * (width + 1)), np.zeros(masks.size, bool)
+    for inner, outer in itertools.pairwise([-1, *np.square(RELAXATIONS)]):
+        ring = (inner < rows**2 + columns**2) & (rows**2 + columns**2 <= outer)
+        for start in ((rows + radius) * width + columns + radius)[ring]:
+            dilated |= source[start : start + masks.size]
+        yield dilated.reshape(masks.shape)
 
 
 def top_k_scores(ranking: np.ndarray, cases: Cases) -> Scores:

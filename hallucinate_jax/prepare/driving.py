@@ -58,7 +58,7 @@ def _plan(
 
 
 def _stereo(labels: Path, disparities: Path, camera: Camera, offset: int) -> np.ndarray:
-    votes = _STEREO_VOTES[cityscapes.read_labels(labels)]
+    votes = _STEREO_VOTES.take(cityscapes.read_labels(labels))
     with reading(disparities):
         stored, style = read_image(disparities)
         if not style.mode.startswith("I"):
