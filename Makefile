@@ -17,9 +17,7 @@ lint: .venv/installed-dev
 	shellcheck launch/* .ci/run
 
 bench: .venv/installed-bench
-	$(BIN)/python -m benchmarks.train_step
-	$(BIN)/python -m benchmarks.preselection
-	$(BIN)/python -m benchmarks.complete
+	$(BIN)/python -m benchmarks
 
 # Retrains the bundled models, on the built-in worlds alone.
 models: .venv/installed

@@ -11,9 +11,9 @@ import numpy as np
 
 from benchmarks.timing import Work, our_command, race
 from hallucinate_jax import UNKNOWN
-from hallucinate_jax.allocator import keep_freed_memory
 from hallucinate_jax.blocks import block_map
 from hallucinate_jax.data.streets import generate_street
+from hallucinate_jax.process import keep_freed_memory
 
 _HOLE, _MAPS = 40, 20
 _BRIEFLY = ("train.steps=1000", "data.scenes=500", "data.validation_share=0")
@@ -42,12 +42,14 @@ def full_passes(workdir: str, test: str) -> Work:
     keep_freed_memory()
     import jax
 
+    from hallucinate_jax.inference.batching import WIDE_VECTORS
     from hallucinate_jax.inference.storage import model_file, read_model
     from hallucinate_jax.methods.quadro import turned_inputs
     from hallucinate_jax.nets.pixelcnn import PixelCNN
 
     spec, variables = read_model(model_file(workdir))
-    forward = jax.jit(jax.vmap(PixelCNN(len(spec.classes), **spec.config["network"]).apply))
+    net = PixelCNN(len(spec.classes), **spec.config["network"])
+    forward = jax.jit(jax.vmap(net.apply), compiler_options=WIDE_VECTORS)
     weights, grid = jax.device_put((variables["pixelcnns"], _maps(test)[:1]))
     inputs = turned_inputs(grid)
     return Work(lambda: forward(weights, *inputs).block_until_ready(), 1 / _HOLE**2)

@@ -65,10 +65,14 @@ def main(scratch: Path, only: str) -> None:
     ]:
         arguments = "prepare", *kind, root, f"--output={output}"
         contenders = {
-            "the command, start-up included": our_command(*arguments, units=_FRAMES, clear=[output]),
+            "the command, start-up included": our_command(
+                *arguments, units=_FRAMES, clear=[output]
+            ),
             "decoding alone, on all cores": functools.partial(
                 decoding, root, pattern, os.cpu_count()
             ),
             "decoding alone, on one core": functools.partial(decoding, root, pattern, 1),
         }
-        race(f"{title} from each of {_FRAMES} frames of 2048x1024", contenders, 1 / limit, 3)
+        race(
+            f"{title} from each of {_FRAMES} frames of 2048x1024", contenders, limit=limit, rounds=3
+        )

@@ -12,7 +12,8 @@ from benchmarks.timing import command, our_command, race
 
 def main(scratch: Path, only: str) -> None:
     importing = functools.partial(command, "-c", "import jax")
-    race("hallucinate-jax --help", {"ours": our_command("--help"), "importing JAX": importing}, 2)
+    contenders = {"ours": our_command("--help"), "importing JAX": importing}
+    race("hallucinate-jax --help", contenders, limit=0.5)
 
     Image.fromarray(random_grids(64, 64)).save(scratch / "grid.png")
     arguments = "complete", "road", scratch / "grid.png", f"--output={scratch / 'out.png'}"
@@ -21,4 +22,4 @@ def main(scratch: Path, only: str) -> None:
         "importing JAX": importing,
         "ours, the first time": our_command(*arguments, clear=[Path(os.environ["XDG_CACHE_HOME"])]),
     }
-    race("hallucinate-jax complete road, on one file", contenders, 1 / 3, rounds=9)
+    race("hallucinate-jax complete road, on one file", contenders, limit=3)

@@ -73,11 +73,15 @@ def matmul_peak() -> float:
 
 
 def race(
-    title: str, contenders: Mapping[str, Contender], target: float | None = None, rounds: int = 5
+    title: str,
+    contenders: Mapping[str, Contender],
+    target: float | None = None,
+    limit: float | None = None,
+    rounds: int = 5,
 ) -> None:
     """Prints each contender's time for a unit, after a first call, and that over the first's.
 
-    The second contender is the baseline, which should take `target` times as long as the first.
+    The first should be `target` times as fast as the second, or take at most `limit` times as long.
     They take turns, so that a change in the machine's speed reaches all of them.
     """
     context = multiprocessing.get_context("spawn")
@@ -100,7 +104,10 @@ def race(
         if max(operations):
             line += f"{max(operations) / seconds / matmul_peak():6.0%} of peak"
         if target and index == 1:
-            line += f"   target {target:.3g}x: {'met' if ratio >= target else 'MISSED'}"
+            line += f"   target {target:g}x: {'met' if ratio >= target else 'MISSED'}"
+        if limit and index == 1:
+            verdict = "met" if 1 / ratio <= limit else "MISSED"
+            line += f"   the first takes {1 / ratio:.2f}x, limit {limit}x: {verdict}"
         print(line, flush=True)
 
 

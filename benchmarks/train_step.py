@@ -8,8 +8,8 @@ from ml_collections import ConfigDict
 
 from benchmarks.timing import Work, race
 from hallucinate_jax import load_config
-from hallucinate_jax.allocator import keep_freed_memory
 from hallucinate_jax.label_sets import label_set
+from hallucinate_jax.process import keep_freed_memory
 
 # A config, the fields that differ from it, and the target.
 _CASES = [

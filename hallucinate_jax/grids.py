@@ -58,8 +58,12 @@ def as_batch(grids: np.ndarray, rank: int) -> np.ndarray:
 
 def make_certain(probabilities: np.ndarray, grids: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """Probabilities [..., K] in which each of `cells` gives all to its class in `grids`."""
-    one_hot = np.eye(UNKNOWN + 1, probabilities.shape[-1], dtype=np.float32).take(grids, axis=0)
-    return np.where(cells[..., None], one_hot, probabilities)
+    # Rows taken from tables are several times faster than a choice along so short an axis.
+    labels = (grids | np.uint8(UNKNOWN) * ~cells).astype(np.intp)
+    one_hot = np.eye(UNKNOWN + 1, probabilities.shape[-1], dtype=np.float32)
+    kept = np.zeros_like(one_hot)
+    kept[UNKNOWN] = 1
+    return kept.take(labels, axis=0) * probabilities + one_hot.take(labels, axis=0)
 
 
 def fill_unknown(observed: np.ndarray, guess: np.ndarray) -> np.ndarray:

@@ -4,9 +4,9 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from hallucinate_jax.allocator import keep_freed_memory
 from hallucinate_jax.commands import inference, prepare, training
 from hallucinate_jax.errors import InputError
+from hallucinate_jax.process import keep_compiled_programs, keep_freed_memory
 
 _COMMANDS = {
     "complete": inference.complete,
@@ -36,6 +36,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     keep_freed_memory()
+    keep_compiled_programs()
     sys.exit(run(sys.argv[1:]))
 
 

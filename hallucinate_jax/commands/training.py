@@ -6,7 +6,6 @@ from pathlib import Path
 
 from hallucinate_jax.commands.parsing import Parser, count, path
 from hallucinate_jax.errors import InputError
-from hallucinate_jax.formats.buckets import is_remote
 
 
 def _parse_with_overrides(
@@ -92,17 +91,12 @@ def sweep(arguments: Sequence[str]) -> None:
     options, overrides = _parse_with_overrides(parser, arguments)
     workdir = options.workdir or _default_workdir(options.file)
 
-    import jax
-
     from hallucinate_jax.training.sweep import dry_run, load_trials, run_sweep
 
     trials = load_trials(options.file, overrides, options.seeds)
     if options.dry_run:
         dry_run(trials)
         return print(f"All {len(trials)} trials are ready to run.")
-    # Trials that differ in their seed run the same programs.
-    if not jax.config.values["jax_compilation_cache_dir"] and not is_remote(workdir):
-        jax.config.update("jax_compilation_cache_dir", str(workdir / ".compiled"))
     summary, unfinished, failures = run_sweep(trials, workdir, options.share)
     print(summary.markdown())
     print(f"{len(trials) - unfinished} of {len(trials)} trials are finished, in {workdir}.")

@@ -1,35 +1,74 @@
 """Running a JAX function on any number of grids, with few compilations and small buffers."""
 
+import functools
+import math
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-# Calls are padded to one of these numbers of parts, so that few are ever compiled.
-_PARTS_PER_CALL = (1, 8)
+WIDE_VECTORS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+# A part for each core is faster than each operation split over all cores.
+_ON_ONE_CORE = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+# Each call maps its scratch memory anew, so it takes parts until their results are this large.
+_BYTES_PER_CALL = 2**22
 
 
-def batched(function: Callable[..., Any], part_size: int) -> Callable[..., Any]:
+def batched(function: Callable[..., Any], variables: Any, part_size: int) -> Callable[..., Any]:
     """Wraps function(variables, grids[, key]) for NumPy grids [N, ...] and NumPy results.
 
-    Each call works through parts of `part_size` grids, whose activations stay in the cache.
+    Many grids go in parts of `part_size`, whose activations stay in the cache, on all cores.
     All parts get the seed's one key, so a sample does not depend on its place.
     """
+    weights, structure = jax.tree.flatten(variables)
 
     @jax.jit
-    def call(variables: Any, parts: jax.Array, seed: Any) -> Any:
-        keys = [] if seed is None else [jax.random.key(seed)]
-        results = jax.lax.map(lambda grids: function(variables, grids, *keys), parts)
-        return jax.tree.map(lambda array: array.reshape(-1, *array.shape[2:]), results)
+    def one_part(weights: Any, grids: jax.Array, *seed: jax.Array) -> Any:
+        return function(structure.unflatten(weights), grids, *map(jax.random.key, seed))
 
-    def run_all(variables: Any, grids: np.ndarray, seed: int | None = None) -> Any:
-        size = 1 if len(grids) == 1 else part_size
-        count = _PARTS_PER_CALL[len(grids) > size]
-        results = []
-        for start in range(0, len(grids), count * size):
-            parts = np.resize(grids[start : start + count * size], (count, size, *grids.shape[1:]))
-            results.append(call(variables, parts, seed))
-        return jax.tree.map(lambda *arrays: np.concatenate(arrays)[: len(grids)], *results)
+    @functools.cache
+    def for_parts(shape: tuple[int, ...], seeds: int) -> tuple[int, Callable[..., Any]]:
+        """The most parts in a call, and the program that works through `count` of them."""
+        results = one_part.eval_shape(weights, np.zeros(shape, np.uint8), *[0] * seeds)
+        size = sum(each.size * each.dtype.itemsize for each in jax.tree.leaves(results))
+        most = min(max(1, _BYTES_PER_CALL // size), 16)
+
+        def run(weights: Any, parts: jax.Array, count: jax.Array, *seed: jax.Array) -> Any:
+            def add_part(index: jax.Array, done: Any) -> Any:
+                new = one_part(weights, parts[index], *seed)
+                return jax.tree.map(lambda old, new: old.at[index].set(new), done, new)
+
+            blank = jax.tree.map(lambda each: jnp.zeros((most, *each.shape), each.dtype), results)
+            return jax.lax.fori_loop(0, count, add_part, blank)
+
+        lowered = jax.jit(run).lower(weights, np.zeros((most, *shape), np.uint8), 0, *[0] * seeds)
+        return most, lowered.compile(WIDE_VECTORS | _ON_ONE_CORE)
+
+    alone = jax.jit(one_part, compiler_options=WIDE_VECTORS)
+
+    def run_all(grids: np.ndarray, seed: int | None = None) -> Any:
+        seeds = [] if seed is None else [int(seed)]
+        if len(grids) == 1:
+            return jax.tree.map(np.array, alone(weights, grids, *seeds))
+        shape, cores = (part_size, *grids.shape[1:]), os.cpu_count() or 1
+        most, program = for_parts(shape, len(seeds))
+        calls = cores * math.ceil(len(grids) / (part_size * most * cores))
+        step = part_size * math.ceil(len(grids) / (part_size * calls))
+
+        def call(start: int) -> Any:
+            some = grids[start : start + step].astype(np.uint8, copy=False)
+            count = math.ceil(len(some) / part_size)
+            results = program(weights, np.resize(some, (most, *shape)), count, *seeds)
+            return jax.tree.map(
+                lambda each: np.asarray(each).reshape(-1, *each.shape[2:])[: len(some)], results
+            )
+
+        with ThreadPoolExecutor(cores) as pool:
+            results = list(pool.map(call, range(0, len(grids), step)))
+        return jax.tree.map(lambda *arrays: np.concatenate(arrays), *results)
 
     return run_all

@@ -104,7 +104,7 @@ def decide(
         probabilities, changes = band.probabilities, may_change[at]
         if confidence:
             changes = changes & (probabilities.max(axis=-1) >= confidence)
-        out.grid[at] = np.where(changes, _likeliest(probabilities), grids[at])
+        out.grid[at] = _likeliest(probabilities) * changes + grids[at] * ~changes
         out.guessed[at] = out.grid[at] != grids[at]
         if out.probabilities.size:
             certain = (grids[at] != UNKNOWN) & ~may_change[at]

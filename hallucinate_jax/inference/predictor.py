@@ -27,9 +27,9 @@ class Predictor:
     def call(self, function: str, grids: np.ndarray, seed: int | None = None) -> Any:
         if function not in self._compiled:
             self._compiled[function] = batched(
-                getattr(self._method, function), self._method.grids_at_once
+                getattr(self._method, function), self._variables, self._method.grids_at_once
             )
-        return self._compiled[function](self._variables, grids, seed)
+        return self._compiled[function](grids, seed)
 
 
 def check_alike(members: Sequence[Predictor]) -> None:

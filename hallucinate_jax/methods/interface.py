@@ -56,7 +56,7 @@ class Method(NamedTuple):
         sample: Like `predict`, but drawing at random with a key, for a method that can.
         predict_parts: Like `predict`, for WHOLE and for each part of an ensemble.
         log_likelihoods: (variables, grids) to log p(grid) [B], for WHOLE and for each part.
-        grids_at_once: How many grids it is fastest to predict together.
+        grids_at_once: How many grids one core predicts fastest together.
         training_only: The variables that prediction does not need.
     """
 
@@ -67,7 +67,7 @@ class Method(NamedTuple):
     sample: Callable[[Variables, jax.Array, jax.Array], jax.Array] | None = None
     predict_parts: Callable[[Variables, jax.Array], dict[str, jax.Array]] | None = None
     log_likelihoods: Callable[[Variables, jax.Array], dict[str, jax.Array]] | None = None
-    grids_at_once: int = 16
+    grids_at_once: int = 8
     training_only: tuple[str, ...] = ()
 
 
