@@ -18,10 +18,12 @@ Sizes = tuple[int, ...]
 
 # Longer windows along two axes lose too much precision.
 _LONGEST_WINDOW = 7
-# Writing a value and reading it back costs about as much as so many multiplications.
-_MOVE = 20
-# A band's windows take about so many bytes, unless its products would have too few rows.
-_CACHE_BYTES, _FEWEST_ROWS = 1_300_000, 96
+# Writing a value and reading it back costs as much as so many multiplications, or a weight that
+# has left the cache.
+_MOVE, _FAR_MOVE = 40, 150
+_CACHE_BYTES = 1_300_000
+# A product of fewer rows spends its time reading the weights.
+_FEWEST_ROWS = 96
 
 
 class Tiling(NamedTuple):
@@ -85,7 +87,9 @@ class Tiling(NamedTuple):
             return points * inputs * (rows * (outputs + _MOVE) + outputs * _MOVE)
         cells, taps = math.prod(self.tile), math.prod(self.taps)
         for_each_row = inputs * (outputs + points + 2 * _MOVE) + outputs * (cells + _MOVE)
-        return points * (rows * for_each_row + inputs * outputs * (taps + 3 * _MOVE))
+        weights = points * inputs * outputs
+        move = _MOVE if 4 * weights < _CACHE_BYTES else _FAR_MOVE
+        return points * rows * for_each_row + weights * (taps + move)
 
     def _cells(self, space: Sizes, window: Sizes, before: list[int]) -> np.ndarray:
         rank, mesh = len(space), np.ix_(*map(range, window + self.counts))
