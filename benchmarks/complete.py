@@ -9,8 +9,9 @@ from ml_collections import ConfigDict
 from benchmarks.timing import Work, race
 from hallucinate_jax import load_config
 from hallucinate_jax.label_sets import label_set
+from hallucinate_jax.process import keep_freed_memory
 
-# PyTorch is fastest on about so many grids at a time.
+# PyTorch is no faster on more grids at a time.
 _GRIDS_AT_ONCE = 16
 
 
@@ -38,7 +39,9 @@ def bundled(name: str, *shape: int) -> Work:
     return Work(functools.partial(load(name).complete, random_grids(*shape)))
 
 
-def pytorch(config: ConfigDict, count: int) -> Work:
+def pytorch(config: ConfigDict, count: int, our_allocator: bool = False) -> Work:
+    if our_allocator:
+        keep_freed_memory()
     import torch
     from torch.utils.flop_counter import FlopCounterMode
 
@@ -76,8 +79,11 @@ def main(scratch: Path, only: str) -> None:
             contenders = {
                 "ours": functools.partial(untrained, config, count),
                 "PyTorch": functools.partial(pytorch, config, count),
+                "PyTorch, with the command's allocator": functools.partial(
+                    pytorch, config, count, True
+                ),
             }
-            race(f"Completing {count} with {name}", contenders, target, rounds=9)
+            race(f"Completing {count} with {name}", contenders, target, rounds=7)
     paper = load_config("configs/road.py:paper")
     contenders = {
         "ours": functools.partial(bundled, "road", 64, 64),

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from benchmarks.timing import Work, our_command, race
+from benchmarks.timing import Contender, Work, our_command, race
 from hallucinate_jax.data.streets import generate_street
 
 _HEIGHT, _WIDTH, _FRAMES, _DISTINCT = 1024, 2048, 600, 10
@@ -64,7 +64,7 @@ def main(scratch: Path, only: str) -> None:
         ("A block map", ["labels", "--set=cityscapes", "--blocks=64,64"], "*Ids.png", 1.5),
     ]:
         arguments = "prepare", *kind, root, f"--output={output}"
-        contenders = {
+        contenders: dict[str, Contender] = {
             "the command, start-up included": our_command(
                 *arguments, units=_FRAMES, clear=[output]
             ),

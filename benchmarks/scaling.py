@@ -1,6 +1,7 @@
 """Ten times the priors, grids or map area, beside the smaller job."""
 
 import functools
+from collections.abc import Callable
 from pathlib import Path
 
 from PIL import Image
@@ -26,7 +27,7 @@ def main(scratch: Path, only: str) -> None:
         arguments = "--config=configs/road.py", f"--workdir={output}", *flags
         return our_command(*arguments, clear=[output])
 
-    jobs = {
+    jobs: dict[str, tuple[Callable[[int], Contender], tuple[int, int]]] = {
         "Pre-selection for 2,975 grids, by priors": (
             lambda n: functools.partial(preselection.ours, 2975, n, 64),
             (150_000, 15_000),

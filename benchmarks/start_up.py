@@ -7,12 +7,12 @@ from pathlib import Path
 from PIL import Image
 
 from benchmarks.complete import random_grids
-from benchmarks.timing import command, our_command, race
+from benchmarks.timing import Contender, command, our_command, race
 
 
 def main(scratch: Path, only: str) -> None:
     importing = functools.partial(command, "-c", "import jax")
-    contenders = {"ours": our_command("--help"), "importing JAX": importing}
+    contenders: dict[str, Contender] = {"ours": our_command("--help"), "importing JAX": importing}
     race("hallucinate-jax --help", contenders, limit=0.5)
 
     Image.fromarray(random_grids(64, 64)).save(scratch / "grid.png")

@@ -5,7 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from hallucinate_jax.nets import tiled_conv
 from hallucinate_jax.nets.conv import accelerator_conv, convolve, convolve_upsampled
+from hallucinate_jax.nets.tiling import Tiling, cheapest
 
 
 def reference(x, kernel, padding=None):
@@ -28,8 +30,9 @@ def assert_close(found, expected, tolerance=5e-5):
         np.testing.assert_allclose(ours, theirs, atol=tolerance * np.abs(theirs).max())
 
 
-def operands(rng, space, taps, batch, inputs, outputs, leading=()):
-    shapes = [(*space, batch, inputs), (*taps, inputs, outputs), (*space, batch, outputs)]
+def operands(rng, space, taps, batch, inputs, outputs, leading=(), padding=None):
+    sizes = np.add(space, np.sum(padding, axis=1)) - taps + 1 if padding else space
+    shapes = [(*space, batch, inputs), (*taps, inputs, outputs), (*sizes, batch, outputs)]
     return [rng.normal(size=leading + shape).astype(np.float32) for shape in shapes]
 
 
@@ -46,6 +49,11 @@ def operands(rng, space, taps, batch, inputs, outputs, leading=()):
         ((7, 5), (1, 1), 2, 4, 3, None),
         ((7, 6), (2, 3), 2, 8, 4, ((1, 0), (1, 1))),
         ((6, 7), (4, 4), 2, 3, 4, None),
+        ((9, 9), (2, 2), 8, 128, 96, ((0, 0), (0, 0))),
+        ((8, 8), (4, 4), 8, 64, 96, ((1, 1), (1, 1))),
+        ((7, 7), (4, 4), 3, 32, 1, ((1, 1), (1, 1))),
+        ((1, 6), (3, 3), 2, 4, 4, ((2, 2), (0, 1))),
+        ((5, 6, 5), (4, 4, 4), 2, 32, 32, ((1, 1),) * 3),
         ((17,), (3,), 2, 8, 4, None),
         ((6, 9, 5), (3, 3, 3), 2, 8, 6, None),
         ((13, 4, 8), (3, 3, 3), 1, 8, 3, None),
@@ -55,7 +63,7 @@ def operands(rng, space, taps, batch, inputs, outputs, leading=()):
     ],
 )
 def test_values_and_gradients_match_lax(rng, space, taps, batch, inputs, outputs, padding):
-    arrays = operands(rng, space, taps, batch, inputs, outputs)
+    arrays = operands(rng, space, taps, batch, inputs, outputs, padding=padding)
     ours, theirs = (
         jax.jit(with_gradients(functools.partial(conv, padding=padding)))(*arrays)
         for conv in (convolve, reference)
@@ -69,6 +77,31 @@ def test_random_shapes_match_lax(seed):
     space = tuple(rng.integers(1, 20, 2).tolist())
     arrays = operands(rng, space, (3, 3), *rng.integers(1, [6, 24, 24]).tolist())
     assert_close(*(jax.jit(with_gradients(conv))(*arrays) for conv in (convolve, reference)))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_tiling_matches_lax(monkeypatch, seed):
+    """Small inputs would otherwise only ever get the direct one."""
+    rng = np.random.default_rng(seed)
+    space, taps = rng.integers(5, 14, 2).tolist(), rng.integers(2, 5, 2).tolist()
+    padding = tuple(tuple(rng.integers(n, size=2).tolist()) for n in taps)
+    tile = tuple(int(rng.integers(1, 9 - n)) for n in taps)
+
+    def chosen(shape, kernel, padding):
+        return Tiling(shape[:-2], kernel[:-2], padding, tile)
+
+    monkeypatch.setattr(tiled_conv, "cheapest", chosen)
+    arrays = operands(rng, space, taps, 2, 5, 3, padding=padding)
+    convs = (functools.partial(conv, padding=padding) for conv in (convolve, reference))
+    assert_close(*(jax.jit(with_gradients(conv))(*arrays) for conv in convs))
+
+
+@pytest.mark.parametrize("space", [(64, 64), (45, 70)])
+def test_a_large_input_is_convolved_in_bands(rng, space):
+    x, kernel, _ = operands(rng, space, (3, 3), 4, 64, 32)
+    tiling = cheapest(x.shape, kernel.shape, ((1, 1), (1, 1)))
+    assert tiling.band(4, 64).counts[0] < tiling.counts[0]
+    assert_close([jax.jit(convolve)(x, kernel)], [reference(x, kernel)])
 
 
 def test_stacked_kernels_under_vmap(rng):
@@ -96,14 +129,19 @@ def test_wrong_channels_are_named():
         convolve(jnp.ones((4, 4, 1, 2)), jnp.ones((3, 3, 3, 1)))
 
 
-@pytest.mark.parametrize(("space", "factors"), [((5, 7), (2, 2)), ((2, 3, 2), (2, 3, 1))])
-def test_upsampling_folded_into_the_kernel_matches_repeating_cells(rng, space, factors):
+@pytest.mark.parametrize("skipped", [0, 3])
+@pytest.mark.parametrize(
+    ("space", "factors"), [((5, 7), (2, 2)), ((2, 3), (2, 2)), ((2, 3, 2), (2, 3, 1))]
+)
+def test_upsampling_folded_into_the_kernel_matches_repeating_cells(rng, space, factors, skipped):
+    x = rng.normal(size=(*space, 2, 8 - skipped)).astype(np.float32)
+    large, kernel, dy = operands(rng, np.multiply(space, factors), (3,) * len(space), 2, 8, 3)
+    skip = large[..., :skipped]
+
     def repeated(x, kernel):
         for axis in range(len(space)):
             x = x.repeat(factors[axis], axis)
-        return reference(x, kernel)
+        return reference(jnp.concatenate([x, skip], axis=-1), kernel)
 
-    x, kernel, _ = operands(rng, space, (3,) * len(space), 2, 8, 3)
-    dy = rng.normal(size=repeated(x, kernel).shape).astype(np.float32)
-    convs = (functools.partial(convolve_upsampled, factors=factors), repeated)
-    assert_close(*(jax.jit(with_gradients(conv))(x, kernel, dy) for conv in convs))
+    folded = functools.partial(convolve_upsampled, factors=factors, skip=skip if skipped else None)
+    assert_close(*(jax.jit(with_gradients(conv))(x, kernel, dy) for conv in (folded, repeated)))

@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -199,3 +200,23 @@ def test_the_installed_command_fails_without_a_traceback():
 def test_importing_the_command_line_does_not_import_jax():
     check = "import sys, hallucinate_jax.main; sys.exit('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="its cache folder cannot be moved")
+def test_a_second_command_reuses_the_compiled_program_and_survives_its_damage(tmp_path):
+    environment = {name: text for name, text in os.environ.items() if "_CACHE_" not in name}
+    environment |= {"HOME": str(tmp_path / "home"), "JAX_LOG_COMPILES": "1"}
+
+    def complete(output):
+        command = [sys.executable, "-m", "hallucinate_jax.main", "complete", "run", "in/east/a.png"]
+        done = subprocess.run(
+            [*command, f"--output={output}"], capture_output=True, env=environment
+        )
+        return b"cache hit" in done.stderr, Path(output).read_bytes()
+
+    reused, expected = complete("first.png")
+    assert not reused
+    assert complete("second.png") == (True, expected)
+    for entry in tmp_path.glob("home/**/hallucinate_jax/*-cache"):
+        entry.write_bytes(entry.read_bytes()[:100])
+    assert complete("third.png") == (False, expected)

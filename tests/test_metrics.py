@@ -6,6 +6,7 @@ from conftest import partial_grids
 from scipy import ndimage
 from skimage import morphology
 
+from hallucinate_jax.evaluation import metrics
 from hallucinate_jax.evaluation.metrics import calibration_error, contour_scores, score
 from hallucinate_jax.grids import Cases
 
@@ -69,3 +70,22 @@ def test_calibration_error_by_hand():
     # Four cells claim 0.9 and are right 3 times in 4; two claim 0.7 and are always right.
     found = calibration_error(np.stack([1 - ones, ones], axis=1), cases)
     assert found == pytest.approx((4 * 0.15 + 2 * 0.3) / 6)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_contours_do_not_leak_between_rows_cases_or_chunks(monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    prediction, truth = rng.random((2, 7, *rng.integers(1, 12, 2))) < 0.04
+    monkeypatch.setattr(metrics, "_CELLS_AT_ONCE", 3 * truth[0].size)
+
+    def boundary(mask):
+        wide = np.pad(mask, (0, 1), mode="edge")
+        return (mask != wide[1:, 1:]) | (mask != wide[1:, :-1]) | (mask != wide[:-1, 1:])
+
+    found = contour_scores(prediction, truth)
+    for radius in range(4):
+        shares = [
+            ndimage.binary_dilation(other, morphology.disk(radius))[own].mean() if own.any() else 1
+            for own, other in zip(map(boundary, truth), map(boundary, prediction), strict=True)
+        ]
+        assert found[f"contour_recall_r{radius}"] == pytest.approx(np.mean(shares))

@@ -2,10 +2,12 @@ import dataclasses
 
 import jax
 import numpy as np
+import optax
 import pytest
 from conftest import partial_grids, tiny_config
 
 from hallucinate_jax import load_config
+from hallucinate_jax.methods.losses import cross_entropy
 from hallucinate_jax.methods.three_pair import ThreePair
 from hallucinate_jax.nets.unet import Levels, UNet
 
@@ -122,3 +124,12 @@ def test_a_batch_with_no_valid_cell_gives_zero_loss_and_no_nan(rng):
     (loss, outcome), gradients = jax.jit(differentiate)(variables, batch, KEY)
     assert loss == 0
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((gradients, outcome)))
+
+
+def test_binary_cross_entropy_and_its_gradient_match_optax_at_any_logit():
+    logits = np.tile(np.float32([-200, -20, -1, 0, 1e-3, 3, 20, 200]), 2)
+    target = np.repeat(np.uint8([0, 1]), 8)
+    ours = jax.value_and_grad(lambda x: cross_entropy(x[:, None], target))(logits)
+    theirs = jax.value_and_grad(lambda x: optax.sigmoid_binary_cross_entropy(x, target).mean())
+    for found, expected in zip(ours, theirs(logits), strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-7)

@@ -71,7 +71,8 @@ def _pairs(unet: UNet, method: ConfigDict, *batch: Tensor) -> tuple[Tensor, Tens
         (method.preselection_weight, logits[:, 0], preselected),
         (method.masked_prior_weight, logits[:, 1:], prior),
     ]
-    return sum(weight * _bce(*pair) for weight, *pair in terms if weight), logits[:, 0]
+    losses = [weight * _bce(given, target) for weight, given, target in terms if weight]
+    return torch.stack(losses).sum(), logits[:, 0]
 
 
 def three_pair(config: ConfigDict, classes: int) -> Trainer:

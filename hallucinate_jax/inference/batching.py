@@ -15,7 +15,9 @@ WIDE_VECTORS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
 # A part for each core is faster than each operation split over all cores.
 _ON_ONE_CORE = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 # Each call maps its scratch memory anew, so it takes parts until their results are this large.
-_BYTES_PER_CALL = 2**22
+_BYTES_PER_CALL, _MOST_PARTS = 2**22, 16
+# Each has scratch memory of its own.
+_THREADS = min(os.cpu_count() or 1, 16)
 
 
 def batched(function: Callable[..., Any], variables: Any, part_size: int) -> Callable[..., Any]:
@@ -28,14 +30,14 @@ def batched(function: Callable[..., Any], variables: Any, part_size: int) -> Cal
 
     @jax.jit
     def one_part(weights: Any, grids: jax.Array, *seed: jax.Array) -> Any:
-        return function(structure.unflatten(weights), grids, *map(jax.random.key, seed))
+        return function(jax.tree.unflatten(structure, weights), grids, *map(jax.random.key, seed))
 
     @functools.cache
     def for_parts(shape: tuple[int, ...], seeds: int) -> tuple[int, Callable[..., Any]]:
         """The most parts in a call, and the program that works through `count` of them."""
         results = one_part.eval_shape(weights, np.zeros(shape, np.uint8), *[0] * seeds)
         size = sum(each.size * each.dtype.itemsize for each in jax.tree.leaves(results))
-        most = min(max(1, _BYTES_PER_CALL // size), 16)
+        most = min(max(1, _BYTES_PER_CALL // size), _MOST_PARTS)
 
         def run(weights: Any, parts: jax.Array, count: jax.Array, *seed: jax.Array) -> Any:
             def add_part(index: jax.Array, done: Any) -> Any:
@@ -54,9 +56,9 @@ def batched(function: Callable[..., Any], variables: Any, part_size: int) -> Cal
         seeds = [] if seed is None else [int(seed)]
         if len(grids) == 1:
             return jax.tree.map(np.array, alone(weights, grids, *seeds))
-        shape, cores = (part_size, *grids.shape[1:]), os.cpu_count() or 1
+        shape = (part_size, *grids.shape[1:])
         most, program = for_parts(shape, len(seeds))
-        calls = cores * math.ceil(len(grids) / (part_size * most * cores))
+        calls = _THREADS * math.ceil(len(grids) / (part_size * most * _THREADS))
         step = part_size * math.ceil(len(grids) / (part_size * calls))
 
         def call(start: int) -> Any:
@@ -67,7 +69,7 @@ def batched(function: Callable[..., Any], variables: Any, part_size: int) -> Cal
                 lambda each: np.asarray(each).reshape(-1, *each.shape[2:])[: len(some)], results
             )
 
-        with ThreadPoolExecutor(cores) as pool:
+        with ThreadPoolExecutor(_THREADS) as pool:
             results = list(pool.map(call, range(0, len(grids), step)))
         return jax.tree.map(lambda *arrays: np.concatenate(arrays), *results)
 

@@ -1,6 +1,7 @@
 """Three-pair training (Lu and Dubbelman): one network, three inputs and targets, one step."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -47,7 +48,7 @@ class ThreePair(Inputs):
             return {"unet": dict(unet.init(key, self.encode(grids, classes)))}
 
         def loss(variables: Variables, batch: Batch, key: jax.Array) -> tuple[jax.Array, Outcome]:
-            inputs, targets = unfused(lambda *given: self.pairs(*given, classes), batch, key)
+            inputs, targets = unfused(functools.partial(self.pairs, classes=classes), batch, key)
             # Each mask's inputs stay together, so that they stay on its device.
             groups = [inputs[name] for name in ("observed", "prior") if name in inputs]
             stacked = unfused(lambda groups: jnp.concatenate(groups, axis=1), groups)

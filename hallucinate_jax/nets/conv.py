@@ -1,12 +1,13 @@
 """The one convolution entry point, which picks its lowering by platform and shape."""
 
 import functools
+import math
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from hallucinate_jax.nets.resample import Factors, depth_to_space
+from hallucinate_jax.nets.resample import Factors, depth_to_space, upsample
 from hallucinate_jax.nets.sliced_conv import sliced_conv
 from hallucinate_jax.nets.tiled_conv import tiled_conv
 from hallucinate_jax.nets.tiling import Padding
@@ -38,11 +39,21 @@ def convolve(x: jax.Array, kernel: jax.Array, padding: Padding | None = None) ->
     )
 
 
-def convolve_upsampled(x: jax.Array, kernel: jax.Array, factors: Factors) -> jax.Array:
-    """`convolve(upsample(x, factors), kernel)` for three taps, without making the large input.
+def convolve_upsampled(
+    x: jax.Array, kernel: jax.Array, factors: Factors, skip: jax.Array | None = None
+) -> jax.Array:
+    """Convolves `upsample(x, factors)`, and any skip as further channels, with three taps.
 
-    Each position of an output block is a convolution of x itself, with merged taps.
+    Each position of an output block is a convolution of x itself with merged taps, so the large
+    input need not be made.
     """
+    if skip is not None:
+        channels = x.shape[-1]
+        # The merged kernel is larger, which only small blocks and many cells make up for.
+        if math.prod(factors) > 4 or x.size // channels < 16 * kernel.shape[-1]:
+            return convolve(jnp.concatenate([upsample(x, factors), skip], axis=-1), kernel)
+        own, other = jnp.split(kernel, [channels], axis=-2)
+        return convolve_upsampled(x, own, factors) + convolve(skip, other)
     merged = functools.reduce(np.kron, map(_taps_on_small_map, factors)).astype(kernel.dtype)
     kernels = jnp.einsum("psk,kio->sipo", merged, kernel.reshape(-1, *kernel.shape[-2:]))
     return depth_to_space(convolve(x, kernels.reshape(*kernel.shape[:-1], -1)), factors)

@@ -23,8 +23,9 @@ class Conv(nn.Module):
     features: int
     size: int = 3
 
-    def weights(self, x: jax.Array) -> tuple[jax.Array, jax.Array]:
-        shape = (*[self.size] * (x.ndim - 2), x.shape[-1], self.features)
+    def weights(self, *inputs: jax.Array) -> tuple[jax.Array, jax.Array]:
+        channels = sum(x.shape[-1] for x in inputs)
+        shape = (*[self.size] * (inputs[0].ndim - 2), channels, self.features)
         kernel = self.param("kernel", kernel_init, shape)
         return kernel, self.param("bias", nn.initializers.zeros, (self.features,))
 
@@ -36,19 +37,25 @@ class Conv(nn.Module):
 
 
 class ConvNormRelu(Conv):
-    """Convolution, batch norm and ReLU, in as few passes over the activations as possible."""
+    """Convolution, batch norm and ReLU, in as few passes over the activations as possible.
+
+    With `upsample`, the input is enlarged first, and a skip of the larger size may join it.
+    """
 
     train: bool = False
     upsample: Factors = ()
 
     @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
-        kernel, bias = self.weights(x)
+    def __call__(self, x: jax.Array, *skip: jax.Array) -> jax.Array:
+        kernel, bias = self.weights(x, *skip)
         scale = self.param("scale", nn.initializers.ones, bias.shape)
         offset = self.param("offset", nn.initializers.zeros, bias.shape)
         mean = self.variable("batch_stats", "mean", jnp.zeros, bias.shape)
         variance = self.variable("batch_stats", "variance", jnp.ones, bias.shape)
-        y = convolve_upsampled(x, kernel, self.upsample) if self.upsample else convolve(x, kernel)
+        if self.upsample:
+            y = convolve_upsampled(x, kernel, self.upsample, *skip)
+        else:
+            y = convolve(x, kernel)
         if not self.train:
             return _norm_relu(y, scale, offset, mean.value - bias, variance.value)
         # The batch mean cancels the bias, so only the running mean has to include it.

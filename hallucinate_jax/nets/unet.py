@@ -68,12 +68,10 @@ class Levels:
         return (-self.folded(space) % np.prod(self.factors(len(space)), axis=0)).tolist()
 
 
-def block(
-    x: jax.Array, features: int, depth: int, train: bool, upsample: Factors = ()
-) -> jax.Array:
+def block(x: jax.Array, features: int, depth: int, train: bool) -> jax.Array:
     """Convolutions with batch norm and ReLU, inside a compact module."""
-    for layer in range(depth):
-        x = ConvNormRelu(features, train=train, upsample=() if layer else upsample)(x)
+    for _ in range(depth):
+        x = ConvNormRelu(features, train=train)(x)
     return x
 
 
@@ -119,9 +117,9 @@ class Decoder(nn.Module):
         levels, x = self.levels, maps[-1]
         patch, *pools = levels.factors(len(space))
         for level, (features, pool) in enumerate(zip(levels.decoder, pools[::-1], strict=True)):
-            if level < levels.skips:
-                x = jnp.concatenate([resample.upsample(x, pool), maps[-2 - level]], axis=-1)
-            x = block(x, features, levels.decoder_depth, train, pool * (level >= levels.skips))
+            skip = [maps[-2 - level]] if level < levels.skips else []
+            x = ConvNormRelu(features, train=train, upsample=pool)(x, *skip)
+            x = block(x, features, levels.decoder_depth - 1, train)
 
         def into_grids(x: jax.Array) -> jax.Array:
             x = resample.depth_to_space(x, patch)[tuple(map(slice, levels.folded(space)))]

@@ -78,7 +78,8 @@ def _begin(config: ConfigDict, data: Data, folder: Path) -> storage.Retrieval | 
     prior, observed, _ = data.examples
     record.check_and_write(folder, config.to_dict(), data.examples)
     # Scores on disk always belong to the config and weights beside them.
-    (folder / METRICS_FILE).unlink(missing_ok=True)
+    for name in METRICS_FILE, reports.REPORT_FILE:
+        (folder / name).unlink(missing_ok=True)
     tqdm.write(
         f"Training on {len(prior.shape) - 1}-D grids of {format_shape(prior.shape[1:])} in "
         f"{len(data.labels.names)} classes: {len(prior):,} complete, {len(observed):,} partial."
