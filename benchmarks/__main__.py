@@ -15,8 +15,9 @@ _NAMES = "train_step complete decoding metrics preselection prepare start_up ove
 
 if __name__ == "__main__":
     print(f"The matmul peak is {matmul_peak() / 1e9:.0f} GFLOP/s in float32.")
-    for argument in sys.argv[1:] or _NAMES.split():
-        name, _, case = argument.partition("=")
-        with tempfile.TemporaryDirectory() as scratch:
-            os.environ["XDG_CACHE_HOME"] = f"{scratch}/cache"
-            importlib.import_module(f"benchmarks.{name}").main(Path(scratch), case)
+    with tempfile.TemporaryDirectory() as scratch_cache:
+        os.environ["XDG_CACHE_HOME"] = f"{scratch_cache}/cache"
+        for argument in sys.argv[1:] or _NAMES.split():
+            name, _, case = argument.partition("=")
+            with tempfile.TemporaryDirectory() as scratch:
+                importlib.import_module(f"benchmarks.{name}").main(Path(scratch), case)

@@ -84,7 +84,8 @@ def race(
     The first should be `target` times as fast as the second, or take at most `limit` times as long.
     They take turns, so that a change in the machine's speed reaches all of them.
     """
-    context = multiprocessing.get_context("spawn")
+    # A process that this one started itself would inherit its peak memory.
+    context = multiprocessing.get_context("forkserver")
     with contextlib.ExitStack() as stack:
         pools = [stack.enter_context(ProcessPoolExecutor(1, context)) for _ in contenders]
         setting_up = zip(pools, contenders.values(), strict=True)

@@ -5,6 +5,7 @@ from conftest import partial_grids
 from hallucinate_jax.evaluation.metrics import score
 from hallucinate_jax.formats.cases import read_tests
 from hallucinate_jax.methods.classical import nearest_cell, retrieval
+from hallucinate_jax.methods import preselection
 from hallucinate_jax.methods.preselection import best_matches, preselect
 
 
@@ -39,6 +40,14 @@ def test_best_matches_are_exact_for_many_classes_and_void(rng):
     for grid, rows in zip(observed, best_matches(observed, prior, 4), strict=True):
         scores = mean_iou_on_known_cells(grid, prior)
         np.testing.assert_allclose(scores[rows], np.sort(scores)[::-1][:4], atol=1e-6)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_priors_taken_in_groups_give_the_same_matches_and_ties(rng, monkeypatch, classes):
+    prior, observed = (partial_grids(rng, (50, 2, 3), classes, share) for share in (0, 0.4))
+    whole = best_matches(observed, prior, 12)
+    monkeypatch.setattr(preselection, "_PRIORS_AT_ONCE", 9)
+    np.testing.assert_array_equal(best_matches(observed, prior, 12), whole)
 
 
 def test_targets_are_known_only_where_the_matches_agree():

@@ -5,6 +5,8 @@ Shape legend: N observed grids, M priors, W words per grid.
 """
 
 import functools
+from collections.abc import Iterator
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +16,8 @@ from hallucinate_jax.grids import UNKNOWN
 
 _GRIDS_PER_CALL = 64
 _SCORES_AT_ONCE = 2**25
+# The scores of a call stay in the cache, however many priors there are.
+_PRIORS_AT_ONCE = 2**14
 # A block of priors stays in the cache while every grid of a call is compared with it.
 _PRIORS_PER_BLOCK = 64
 _WORDS_PER_PASS = 128
@@ -32,19 +36,25 @@ def best_matches(observed: np.ndarray, prior: np.ndarray, count: int) -> np.ndar
 
     The mean is over the classes that the grid shows. Ties go to the earlier prior.
     """
-    count = min(count, len(prior))
-    if prior.max() <= 1 and ((observed <= 1) | (observed == UNKNOWN)).all():
-        # With two classes, one pass gives the IoU of both.
-        blocks = _blocks(prior)
-        matches = [
-            _best(_scores(call, blocks, True), len(prior), count) for call in _calls(observed, 1)
-        ]
-    else:
-        parts = np.array_split(observed, -(-len(observed) * len(prior) // _SCORES_AT_ONCE))
-        matches = [
-            _best(_summed_scores(part, prior), len(prior), count) for part in parts if len(part)
-        ]
-    return np.concatenate(matches)[: len(observed)]
+    two_classes = prior.max() <= 1 and ((observed <= 1) | (observed == UNKNOWN)).all()
+    calls = _calls(observed, 1) if two_classes else []
+    scores, rows = np.empty((len(observed), 0), np.float32), np.empty((len(observed), 0), np.int32)
+    first = 0
+    for group in np.array_split(prior, -(-len(prior) // _PRIORS_AT_ONCE)):
+        if two_classes:
+            # One pass gives the IoU of both.
+            blocks = _blocks(group)
+            parts: Iterator[Any] = (_scores(call, blocks, True) for call in calls)
+        else:
+            some = np.array_split(observed, -(-len(observed) * len(group) // _SCORES_AT_ONCE))
+            parts = (_summed_scores(part, group) for part in some)
+        found = zip(*(_best(part, len(group), count) for part in parts), strict=True)
+        new_scores, new_rows = (np.concatenate(each)[: len(observed)] for each in found)
+        scores, rows = np.hstack([scores, new_scores]), np.hstack([rows, new_rows + first])
+        best = np.argsort(-scores, axis=1, kind="stable")[:, :count]
+        scores, rows = (np.take_along_axis(each, best, axis=1) for each in (scores, rows))
+        first += len(group)
+    return rows
 
 
 def _summed_scores(observed: np.ndarray, prior: np.ndarray) -> np.ndarray:
@@ -74,8 +84,8 @@ def _calls(observed: np.ndarray, label: int) -> list[np.ndarray]:
 
 
 @functools.partial(jax.jit, static_argnums=(1, 2))
-def _best(scores: jax.Array, priors: int, count: int) -> jax.Array:
-    return jax.lax.top_k(scores[:, :priors], count)[1]
+def _best(scores: jax.Array, priors: int, count: int) -> tuple[jax.Array, jax.Array]:
+    return jax.lax.top_k(scores[:, :priors], min(count, priors))
 
 
 @functools.partial(jax.jit, static_argnums=2, compiler_options={"xla_cpu_prefer_vector_width": 512})
