@@ -4,8 +4,8 @@ from conftest import partial_grids
 
 from hallucinate_jax.evaluation.metrics import score
 from hallucinate_jax.formats.cases import read_tests
-from hallucinate_jax.methods.classical import nearest_cell, retrieval
 from hallucinate_jax.methods import preselection
+from hallucinate_jax.methods.classical import nearest_cell, retrieval
 from hallucinate_jax.methods.preselection import best_matches, preselect
 
 

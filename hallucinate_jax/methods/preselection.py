@@ -38,7 +38,8 @@ def best_matches(observed: np.ndarray, prior: np.ndarray, count: int) -> np.ndar
     """
     two_classes = prior.max() <= 1 and ((observed <= 1) | (observed == UNKNOWN)).all()
     calls = _calls(observed, 1) if two_classes else []
-    scores, rows = np.empty((len(observed), 0), np.float32), np.empty((len(observed), 0), np.int32)
+    scores: np.ndarray = np.empty((len(observed), 0), np.float32)
+    rows: np.ndarray = np.empty((len(observed), 0), np.int32)
     first = 0
     for group in np.array_split(prior, -(-len(prior) // _PRIORS_AT_ONCE)):
         if two_classes:
