@@ -45,9 +45,9 @@ def decode(
             logits = bound.horizontal(one_hot(guess), links)
             best = jnp.argmax(logits if row_noise is None else logits + row_noise, axis=0)
             better = jnp.where(hidden, best.astype(row.dtype), row)
-            changed = better != guess
-            better = jnp.where(hidden, _run_ahead(better, changed, passes), row)
-            return better, logits, passes + 1, changed.any()
+            # Most changes in the first pass only move an edge a little.
+            ahead = jnp.where(hidden & (passes > 0), _run_ahead(better, guess), better)
+            return ahead, logits, passes + 1, (better != guess).any()
 
         # Regions mostly continue downwards, so the row above is a good first guess.
         start = (jnp.where(hidden, above, row), jnp.zeros((net.classes, *row.shape)), 0, True)
@@ -63,12 +63,11 @@ def decode(
     return jax.tree.map(lambda x: jnp.moveaxis(x[..., 0, :], 0, -2), decoded)
 
 
-def _run_ahead(row: jax.Array, changed: jax.Array, passes: jax.Array) -> jax.Array:
-    """Guesses that the first change, which is now certain, carries on for some more cells.
+def _run_ahead(row: jax.Array, guess: jax.Array) -> jax.Array:
+    """Guesses that the first change, which is now certain, also befalls its class to the right.
 
     A new run of one class would otherwise grow by a single cell in each pass.
     """
-    first = jnp.argmax(changed, axis=-1, keepdims=True)
-    beyond = jnp.arange(row.shape[-1])[None, None] - first
-    ahead = (beyond > 0) & (beyond < 2 * passes) & changed.any(axis=-1, keepdims=True)
-    return jnp.where(ahead, jnp.take_along_axis(row, first, axis=-1), row)
+    first = jnp.argmax(row != guess, axis=-1, keepdims=True)
+    old, new = (jnp.take_along_axis(each, first, axis=-1) for each in (guess, row))
+    return jnp.where((jnp.arange(row.shape[-1])[None, None] > first) & (row == old), new, row)

@@ -82,8 +82,8 @@ class _Layer(nn.Module):
 
     def vertical(self, v: jax.Array, above: jax.Array, shape: _Shape) -> tuple[jax.Array, Terms]:
         """A 2x3 convolution over a row and the one above; also what it tells the other stack."""
-        rows = jnp.concatenate([above, v])
-        window = jnp.concatenate([_shift(rows, shape, _RIGHT, cells) for cells in (1, 0, -1)])
+        shifted = [_shift(row, shape, _RIGHT, cells) for cells in (1, 0, -1) for row in (above, v)]
+        window = jnp.concatenate(shifted)
         v = v + _gate(_mix_channels(self.vertical_kernel.reshape(len(window), -1), window))
         return v, self.link.terms(v)
 
