@@ -75,7 +75,7 @@ def occlude(
     if not kinds or not set(kinds) <= set(ways):
         raise InputError(f"data.occlusions: list some of {', '.join(ways)}")
     observed, chosen = grids.copy(), rng.integers(len(kinds), size=len(grids))
-    for index in np.unique(chosen):
+    for index in np.unique(chosen).tolist():
         some = grids[chosen == index]
         observed[chosen == index] = np.where(ways[kinds[index]](some), some, np.uint8(UNKNOWN))
     return observed

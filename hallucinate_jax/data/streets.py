@@ -1,7 +1,7 @@
 """Generated street scenes: label maps of what a car's camera sees, drawn far to near."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -29,7 +29,7 @@ class _Camera:
         x += self.bend * z * min(z, 50)
         return self.centre[0] + x * scale, self.centre[1] + (_CAMERA_HEIGHT - y) * scale
 
-    def polygon(self, name: str, corners: list[tuple[float, float, float]]) -> None:
+    def polygon(self, name: str, corners: Sequence[tuple[float, float, float]]) -> None:
         self.draw.polygon([self.project(*corner) for corner in corners], STREET.index(name))
 
     def ground(self, name: str, left: float, right: float) -> None:
@@ -78,10 +78,10 @@ def generate_street(rng: np.random.Generator) -> np.ndarray:
         side = np.sign(kerb)
         wall = kerb + side * rng.uniform(1.5, 6)
         _frontage(camera, rng, wall)
-        scatter(_tree, rng.choice([0, 2, 8]), wall - side, wall + 2 * side)
+        scatter(_tree, int(rng.choice([0, 2, 8])), wall - side, wall + 2 * side)
         scatter(_pole, 2.5, kerb + 0.3 * side, kerb + 0.8 * side)
         scatter(_pedestrian, rng.choice([0.5, 4]), kerb + 0.4 * side, wall)
-        scatter(_car, rng.choice([0, 3]), kerb - side, kerb - 0.9 * side)
+        scatter(_car, int(rng.choice([0, 3])), kerb - side, kerb - 0.9 * side)
         scatter(_bicyclist, 0.3, kerb - 1.5 * side, kerb - 0.5 * side)
     scatter(_car, 1.5, kerbs[0] + 1, kerbs[1] - 1)
     for _, draw in sorted(things, key=lambda thing: -thing[0]):

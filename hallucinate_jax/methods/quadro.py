@@ -72,7 +72,7 @@ def nearness(grids: jax.Array) -> jax.Array:
 
 def combine(log_probabilities: jax.Array, grids: jax.Array, rule: str) -> jax.Array:
     """Probabilities [B, rows, columns, K] from the four directions' [4, K, B, rows, columns]."""
-    weights = nearness(grids)[:, None] if rule.startswith("near") else [0.25] * 4
+    weights: Any = nearness(grids)[:, None] if rule.startswith("near") else [0.25] * 4
     values = jnp.exp(log_probabilities) if rule.endswith("mean") else log_probabilities
     total: Any = sum(weight * each for weight, each in zip(weights, values, strict=True))
     total = total if rule.endswith("mean") else jax.nn.softmax(total, axis=0)
