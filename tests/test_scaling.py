@@ -1,3 +1,4 @@
+import functools
 import os
 import signal
 import socket
@@ -22,10 +23,10 @@ def start_pair(tmp_path, *flags):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         coordinator = f"--coordinator=127.0.0.1:{probe.getsockname()[1]}"
-    return [
-        start_run("three_pair", tmp_path / str(n), coordinator, f"--process={n}/2", *flags)
-        for n in (1, 2)
-    ]
+    start = functools.partial(
+        start_run, "three_pair", environment={"JAX_COMPILATION_CACHE_DIR": str(tmp_path / "xla")}
+    )
+    return [start(tmp_path / str(n), coordinator, f"--process={n}/2", *flags) for n in (1, 2)]
 
 
 def finish(processes):
@@ -75,6 +76,8 @@ def test_two_processes_stop_together_resume_and_agree_with_one(tmp_path, alone):
     assert codes == [143, 143], outputs
     step = checkpoints.steps(tmp_path / "1")[0]
     assert step < 24
+    # A cached step would abort the next pair, but only when the timing is unlucky.
+    assert not list(tmp_path.glob("xla/*"))
 
     codes, outputs = finish(start_pair(tmp_path))
     assert codes == [0, 0], outputs

@@ -16,6 +16,8 @@ def join(coordinator: str = "", process: tuple[int, int] | None = None) -> None:
     """Joins the other processes: number k of n at a coordinator, or as a TPU pod or Slurm says."""
     # It would take SIGTERM over, and the training loop has its own answer to that.
     jax.config.update("jax_enable_preemption_service", False)
+    # On a CPU, a step read back from the cache pairs up the wrong messages between processes.
+    jax.config.update("jax_enable_compilation_cache", False)
     if process:
         jax.distributed.initialize(
             coordinator,
