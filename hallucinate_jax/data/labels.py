@@ -73,9 +73,10 @@ class LabelData:
         """The blocks of a part of the map, perhaps mirrored and turned."""
         zoom = rng.uniform(self.crop_share, 1)
         shares = np.clip(zoom * np.exp(rng.normal(0, (1 - self.crop_share) / 4, 2)), 0, 1)
-        sizes = np.maximum(np.round(shares * grid.shape), np.minimum(self.shape, grid.shape))
-        top, left = rng.integers((grid.shape - sizes).astype(int), endpoint=True)
-        crop = grid[top : top + int(sizes[0]), left : left + int(sizes[1])]
+        smallest = np.minimum(self.shape, grid.shape)
+        sizes = np.maximum(np.round(shares * grid.shape), smallest).astype(int)
+        top, left = rng.integers(grid.shape - sizes, endpoint=True)
+        crop = grid[top : top + sizes[0], left : left + sizes[1]]
         crop = np.rot90(crop[:, :: rng.choice([1, -1])], int(rng.integers(4)) if self.turn else 0)
         return block_map(_thin(crop, np.multiply(self.shape, _SAMPLES_PER_BLOCK)), self.shape)
 
